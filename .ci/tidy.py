@@ -1,0 +1,44 @@
+"""Runs clang-tidy on the C++ sources, or on those under the paths given, with the build's own flags."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def clang_flags(command: str) -> list[str]:
+    """The flags that decide what the code means. GCC's warnings and precompiled header are of no use to clang."""
+    words = shlex.split(command)
+    compiler = next(Path(word) for word in words if word.endswith("g++"))
+    prefix = compiler.parents[1]
+    triple = subprocess.run([compiler, "-dumpmachine"], capture_output=True, text=True, check=True).stdout.strip()
+    flags = [f"--target={triple}", f"--gcc-toolchain={prefix}", f"--sysroot={prefix / triple / 'sysroot'}"]
+    flags += ["-w", "-isystem", str(prefix / "include")]
+    return flags + [word for word in words if word.startswith(("-D", "-I", "-std="))]
+
+
+def check(entry: dict[str, str]) -> bool:
+    command = ["clang-tidy", "--quiet", entry["file"], "--", *clang_flags(entry["command"])]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        print(done.stdout or done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main() -> int:
+    wanted = [Path(path).resolve() for path in sys.argv[1:]] or [ROOT / "src"]
+    entries = json.loads((ROOT / "build" / "compile_commands.json").read_text())
+    entries = [entry for entry in entries if any(Path(entry["file"]).is_relative_to(path) for path in wanted)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        failed = list(pool.map(check, entries)).count(False)
+    print(f"clang-tidy: {len(entries)} files, {failed} with findings")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.29)
+project(towline VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+find_package(Arrow 25 REQUIRED)
+find_package(Parquet 25 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(FastFloat REQUIRED)
+find_package(fmt REQUIRED)
+find_package(GTest REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED)
+foreach(library iconv isal pq rapidcheck simdutf snappy sqlite3 zstd)
+  find_library(${library}_library ${library} REQUIRED)
+endforeach()
+
+# One set of flags for all code, so that one precompiled header serves it all.
+add_library(towline_settings INTERFACE)
+target_include_directories(towline_settings INTERFACE src)
+target_compile_options(towline_settings INTERFACE -Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers)
+target_link_options(towline_settings INTERFACE -Wl,--as-needed)
+target_link_libraries(towline_settings INTERFACE
+  Arrow::arrow_shared Parquet::parquet_shared FastFloat::fast_float fmt::fmt hwy::hwy nlohmann_json::nlohmann_json
+  OpenSSL::SSL ${iconv_library} ${isal_library} ${pq_library} ${simdutf_library} ${snappy_library}
+  ${sqlite3_library} ${zstd_library} ${CMAKE_DL_LIBS})
+
+# Unit tests sit beside the code, as *_test.cc.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
+set(test_sources ${sources})
+list(FILTER test_sources INCLUDE REGEX "_test\\.cc$")
+list(FILTER sources EXCLUDE REGEX "(_test|/main)\\.cc$")
+
+add_library(towline_code STATIC ${sources})
+target_link_libraries(towline_code PUBLIC towline_settings)
+target_precompile_headers(towline_code PRIVATE cmake/precompiled.h)
+
+add_executable(towline src/cli/main.cc)
+target_link_libraries(towline PRIVATE towline_code)
+target_precompile_headers(towline REUSE_FROM towline_code)
+set_source_files_properties(src/cli/arguments.cc PROPERTIES COMPILE_DEFINITIONS TOWLINE_VERSION="${PROJECT_VERSION}")
+
+add_executable(towline_tests EXCLUDE_FROM_ALL ${test_sources})
+target_link_libraries(towline_tests PRIVATE towline_code GTest::gtest_main ${rapidcheck_library})
+target_precompile_headers(towline_tests PRIVATE cmake/precompiled.h <gtest/gtest.h>)
+target_compile_options(towline_tests PRIVATE -O0)

@@ -1,0 +1,1 @@
+"""Times towline beside its peers."""

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/sink.h"
+#include "core/source.h"
+#include "core/spec.h"
+
+namespace towline {
+
+Result<std::unique_ptr<Source>> OpenPostgresSource(const SourceSpec& spec, const SourceHints& hints,
+                                                   RunContext& context);
+
+// `source_name` is the table's name where the spec gives none: one identifier, never parsed. It may be empty.
+Result<std::unique_ptr<Sink>> OpenPostgresSink(const TargetSpec& spec, const std::string& source_name,
+                                               RunContext& context);
+
+// What Source::name will be, without connecting.
+std::string PostgresSourceName(const SourceSpec& spec);
+
+}  // namespace towline

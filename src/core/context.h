@@ -1,0 +1,44 @@
+#pragma once
+
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "core/status.h"
+
+namespace towline {
+
+// What the parts of one run share. It outlives its Source and Sink. Any thread may call it.
+class RunContext {
+ public:
+  // `interrupt` is the caller's way to stop the run.
+  explicit RunContext(std::stop_token interrupt = {});
+
+  // Random, and safe in a file or table name: 12 lower-case hexadecimal digits.
+  const std::string& run_id() const { return run_id_; }
+
+  // Set on an interrupt, and when another worker has failed. Anything that waits looks at it at least every 100 ms.
+  // Cleaning up must work with it set.
+  std::stop_token stop_token() const { return stop_.get_token(); }
+  Status CheckStop() const { return stop_.stop_requested() ? Stopped() : Status::OK(); }
+  void RequestStop() { stop_.request_stop(); }
+
+  // Tells the user of a fallback or a choice, in the plan, the summary and the report. Repeats are dropped.
+  void Note(std::string text);
+  std::vector<std::string> notes() const;
+
+ private:
+  struct Forward {
+    std::stop_source target;
+    void operator()() { target.request_stop(); }
+  };
+
+  std::string run_id_;
+  std::stop_source stop_;
+  std::stop_callback<Forward> on_interrupt_;
+  mutable std::mutex mutex_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace towline

@@ -1,0 +1,45 @@
+"""Runs the built program as a user would."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+PROGRAM = Path(__file__).resolve().parents[2] / "build" / "bin" / "towline"
+TIMEOUT_SECONDS = 300
+
+
+class Program:
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
+        self.env["TOWLINE_HOME"] = str(folder / ".state")
+
+    def start(self, *args, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        return subprocess.Popen([PROGRAM, *map(str, args)], cwd=self.folder, env=self.env, **options)
+
+    def run(self, *args, stdin=b"", status=0):
+        """Checks the exit status. The result's `stdout` is bytes and its `stderr` text."""
+        done = subprocess.run(
+            [PROGRAM, *map(str, args)],
+            cwd=self.folder,
+            env=self.env,
+            input=stdin,
+            capture_output=True,
+            timeout=TIMEOUT_SECONDS,
+        )
+        done.stderr = done.stderr.decode(errors="replace")
+        assert done.returncode == status, f"exit status {done.returncode}: {done.stderr}"
+        return done
+
+    def copy(self, *args, stdin=b""):
+        """The report of a copy that succeeds."""
+        return json.loads(self.run("copy", *args, "--json", stdin=stdin).stdout)
+
+    def plan(self, *args):
+        return json.loads(self.run("plan", *args, "--json").stdout)
+
+    def refuse(self, *args, stdin=b"", status=1):
+        """The message of a copy that fails."""
+        return self.run("copy", *args, stdin=stdin, status=status).stderr
