@@ -4,6 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - clang-22  # its built-in headers
   - clang-tools=22
   - mypy
   - python=3.12
