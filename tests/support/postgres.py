@@ -15,7 +15,9 @@ from pathlib import Path
 import psycopg
 
 ROOT = Path(__file__).resolve().parents[2]
-PROGRAMS = (Path(os.environ.get("TOWLINE_DEV_DIR", ROOT / ".dev")) / "env" / "bin").resolve()
+ENVIRONMENTS = Path(os.environ.get("TOWLINE_DEV_DIR", ROOT / ".dev")).resolve()
+# The variable runs the tests against another version of the server.
+PROGRAMS = Path(os.environ.get("TOWLINE_POSTGRES_BIN", ENVIRONMENTS / "env" / "bin"))
 SETTINGS = {
     "listen_addresses": "127.0.0.1",
     "unix_socket_directories": "",
