@@ -22,6 +22,7 @@ struct FileOptions {
   std::string encoding;                  // A name that iconv knows.
   std::string date_format;               // As for strftime, such as "%d/%m/%Y".
   bool header = true;
+  bool crlf = false;  // When writing: end lines with CR LF.
   std::optional<int64_t> skip_rows;
   int64_t skip_footer = 0;
 

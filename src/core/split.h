@@ -52,6 +52,7 @@ struct Plan {
   int64_t split_count = 0;
   int64_t estimated_rows = 0;
   int64_t estimated_bytes = 0;
+  int64_t files = 0;  // The files connector fills this in.
 
   // Where it is known. A run that reads another number fails before it commits.
   std::optional<int64_t> exact_rows;

@@ -60,6 +60,9 @@ class Relation {
 
   // A literal for the text of a date or timestamp, which takes the type of what it is compared with.
   virtual std::string TextLiteral(std::string_view text) const = 0;
+
+  // A literal for a number, such that a larger number never compares lower with any key.
+  virtual std::string NumberLiteral(std::string_view number) const { return std::string(number); }
 };
 
 }  // namespace towline::sql
