@@ -1,0 +1,20 @@
+# The peers and tools that ./dev bench needs. Neither the build nor the tests use them.
+name: towline-bench
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - psycopg
+  - time
+  # The peers' own wheels are newer than conda-forge's builds, and are what their makers tune.
+  - pip:
+      - adbc-driver-postgresql
+      - apitap
+      - connectorx
+      - duckdb==1.5.5
+      - duckdb-extension-postgres-scanner==1.5.5  # DuckDB's signed build, so that nothing is fetched during a run
+      - polars
+      - pyarrow
+      - tpchgen-cli
