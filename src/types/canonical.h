@@ -16,6 +16,9 @@ namespace towline {
 using Type = std::shared_ptr<arrow::DataType>;
 using Column = std::shared_ptr<arrow::Array>;
 
+bool IsUuid(const arrow::DataType& type);
+bool IsJson(const arrow::DataType& type);
+
 // The narrowest decimal type with this many digits.
 Type DecimalType(int precision, int scale);
 

@@ -1,0 +1,25 @@
+// --where for a source that cannot apply it itself.
+#pragma once
+
+#include <arrow/type.h>
+
+#include <memory>
+#include <string>
+
+#include "core/batch.h"
+
+namespace towline {
+
+// Keeps the rows for which a condition, in DuckDB's SQL, is true. Each worker has its own.
+class RowFilter {
+ public:
+  // Fails with kUsage, and DuckDB's reason, unless `condition` is one expression over these columns.
+  static Result<std::unique_ptr<RowFilter>> Make(const std::shared_ptr<arrow::Schema>& schema,
+                                                 const std::string& condition);
+  virtual ~RowFilter() = default;
+
+  // The matching rows, which may be none. Their values come from `rows`, not from DuckDB.
+  virtual Result<Rows> Apply(const Rows& rows) = 0;
+};
+
+}  // namespace towline
