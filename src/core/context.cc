@@ -16,7 +16,11 @@ std::string NewRunId() {
 RunContext::RunContext(std::stop_token interrupt)
     : run_id_(NewRunId()), on_interrupt_(std::move(interrupt), Forward{stop_}) {}
 
+RunContext::RunContext(RunContext* run)
+    : run_(run), run_id_(run->run_id()), on_interrupt_(run->stop_token(), Forward{stop_}) {}
+
 void RunContext::Note(std::string text) {
+  if (run_ != nullptr) return run_->Note(std::move(text));
   const std::scoped_lock lock(mutex_);
   if (!std::ranges::contains(notes_, text)) notes_.push_back(std::move(text));
 }

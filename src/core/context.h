@@ -15,6 +15,9 @@ class RunContext {
   // `interrupt` is the caller's way to stop the run.
   explicit RunContext(std::stop_token interrupt = {});
 
+  // For a part of the run that can be stopped by itself. It shares the run's id and notes, and stops with it.
+  explicit RunContext(RunContext* run);
+
   // Random, and safe in a file or table name: 12 lower-case hexadecimal digits.
   const std::string& run_id() const { return run_id_; }
 
@@ -34,6 +37,7 @@ class RunContext {
     void operator()() { target.request_stop(); }
   };
 
+  RunContext* run_ = nullptr;
   std::string run_id_;
   std::stop_source stop_;
   std::stop_callback<Forward> on_interrupt_;

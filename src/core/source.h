@@ -85,7 +85,8 @@ class Source {
   // For a split that is `streamed`, on the thread of a worker whose Reader is idle.
   virtual Result<std::unique_ptr<BlockStream>> OpenStream(const Split& split);
 
-  // After a read failed with Fault::kWidened: makes the schema hold every value of the source, and says so in a Note.
+  // After a read failed with Fault::kWidened, and the other reads have run to their ends (the stop token is not set):
+  // makes the schema hold every value of the source, and says so in a Note.
   // The engine then discards what was staged and starts again, once, at MakePlan. Where that cannot be done, the
   // kWidened error is what the user sees, so its message names --type.
   virtual Status Widen();
