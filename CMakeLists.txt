@@ -46,6 +46,10 @@ target_link_libraries(towline PRIVATE towline_code)
 target_precompile_headers(towline REUSE_FROM towline_code)
 set_source_files_properties(src/cli/arguments.cc PROPERTIES COMPILE_DEFINITIONS TOWLINE_VERSION="${PROJECT_VERSION}")
 
+# These run once a copy and use large template libraries: unoptimised, they compile in a third of the time.
+set_source_files_properties(src/cli/arguments.cc src/cli/json_report.cc PROPERTIES
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+
 add_executable(towline_tests EXCLUDE_FROM_ALL ${test_sources})
 target_link_libraries(towline_tests PRIVATE towline_code GTest::gtest_main ${rapidcheck_library})
 target_precompile_headers(towline_tests PRIVATE cmake/precompiled.h <gtest/gtest.h>)

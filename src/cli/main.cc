@@ -1,1 +1,100 @@
-int main() { return 0; }
+#include <unistd.h>
+
+#include <cstdio>
+#include <optional>
+
+#include "cli/arguments.h"
+#include "cli/demo.h"
+#include "cli/interrupts.h"
+#include "cli/json_report.h"
+#include "cli/progress_display.h"
+#include "cli/text_report.h"
+#include "cli/units.h"
+#include "engine/copy.h"
+
+namespace towline::cli {
+namespace {
+
+void Print(std::FILE* stream, std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
+
+int ExitStatusOf(const Status& status) {
+  if (status.ok()) return 0;
+  Print(stderr, Printable(fmt::format("towline: {}\n", status.message())));
+  if (FaultOf(status) == Fault::kUsage) return 2;
+  return FaultOf(status) == Fault::kStopped ? kExitInterrupted : 1;
+}
+
+// A reader's message names the option as it is when only the source is a text file.
+Status ExplainSourceOptions(const Status& error) {
+  const std::string& message = error.message();
+  for (const std::string option :
+       {"delimiter", "quote", "escape", "decimal", "null", "encoding", "date-format", "no-header"}) {
+    if (!message.contains("--" + option)) continue;
+    return error.WithMessage(message,
+                             fmt::format(" (here --from-{0} is for the source, and --{0} for the target)", option));
+  }
+  return error;
+}
+
+bool WritesToStandardOutput(const CopySpec& spec) {
+  return spec.target.location.display() == "-" || spec.target.location.display() == "/dev/stdout";
+}
+
+Status RunCopy(const Invocation& invocation) {
+  const bool data_on_stdout = WritesToStandardOutput(invocation.spec);
+  if (data_on_stdout && invocation.json) return BadUsage("--json and the data cannot both go to standard output");
+  Report report;
+  {
+    Progress progress;
+    std::optional<ProgressDisplay> display;
+    if (!invocation.quiet && !(data_on_stdout && ::isatty(STDOUT_FILENO) != 0)) display.emplace(progress);
+    RunInterruptibly([&](const std::stop_token& stop) { report = Copy(invocation.spec, stop, progress); },
+                     [&] {
+                       if (display) display->Update();
+                     });
+  }
+  if (invocation.source_options_need_prefix && !report.status.ok()) report.status = ExplainSourceOptions(report.status);
+  Print(stderr, Printable(NotesOf(report.notes)));
+  if (invocation.json) Print(stdout, JsonOf(report));
+  if (report.status.ok() && !invocation.quiet) Print(stderr, Printable(SummaryOf(report)));
+  if (FaultOf(report.status) == Fault::kStopped && !data_on_stdout) {
+    return report.status.WithMessage("interrupted; the target is as it was");
+  }
+  return report.status;
+}
+
+Status RunPlan(const Invocation& invocation) {
+  Result<PlanReport> plan;
+  RunInterruptibly([&](const std::stop_token& stop) { plan = PlanCopy(invocation.spec, stop); }, [] {});
+  ARROW_RETURN_NOT_OK(plan);
+  Print(stdout, invocation.json ? JsonOf(*plan) : Printable(TextOf(*plan)));
+  return Status::OK();
+}
+
+Status Run(int count, const char* const* arguments) {
+  const Result<Invocation> parsed = ParseArguments(count, arguments);
+  if (!parsed.ok()) return parsed.status().WithMessage(parsed.status().message(), "\nSee towline --help.");
+  const Invocation& invocation = *parsed;
+  Status status;
+  switch (invocation.command) {
+    case Invocation::Command::kPrint:
+      Print(stdout, invocation.text);
+      break;
+    case Invocation::Command::kCopy:
+      return RunCopy(invocation);
+    case Invocation::Command::kPlan:
+      return RunPlan(invocation);
+    case Invocation::Command::kDemo:
+      RunInterruptibly([&](const std::stop_token& stop) { status = RunDemo(invocation.demo_folder, stop); }, [] {});
+      break;
+  }
+  return status;
+}
+
+}  // namespace
+}  // namespace towline::cli
+
+int main(int count, char** arguments) { return towline::cli::ExitStatusOf(towline::cli::Run(count, arguments)); }

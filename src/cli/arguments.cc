@@ -1,0 +1,209 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <limits>
+
+#include "cli/flags.h"
+
+namespace towline::cli {
+namespace {
+
+constexpr int kMostWorkers = 1024;
+constexpr int kMostSplits = 100'000;
+
+constexpr const char* kMainExamples = R"(Examples:
+  towline demo
+  towline copy postgres://me@db/shop orders/ --table orders
+  towline copy orders.csv postgres://me@db/shop --mode replace
+  towline plan postgres://me@db/shop --table orders
+
+"towline COMMAND --help" lists a command's options.
+Exit status: 0 done, 1 failed, 2 wrong usage, 130 interrupted.)";
+
+constexpr const char* kCopyExamples = R"(A source or target is one of:
+  postgres://USER@HOST/DATABASE    sqlite:PATH    env:NAME (a URL held in a variable)
+  a .parquet, .csv, .tsv or .arrow file    a folder/    a 'glob/*.csv'    - (a pipe)
+
+A file option goes to the target if that is such a file, and else to the source.
+--from-OPTION, as in --from-delimiter or --from-format, always goes to the source.
+
+Examples:
+  towline copy postgres://me@db/shop orders/ --table orders
+  towline copy postgres://me@db/shop - --query 'select * from orders' | head
+  towline copy postgres://me@db/shop old.parquet --table orders --where "day < '2020-01-01'"
+  towline copy postgres://me@db/shop sales/ --table sales_view --split-by sold_at
+  towline copy 'exports/*.csv' env:WAREHOUSE --to-table orders --mode append
+  towline copy orders.csv orders.parquet --type zip=text --date-format %d/%m/%Y
+  towline copy orders.parquet sqlite:shop.db --select id,total --map total=amount)";
+
+constexpr const char* kPlanExamples = R"(Examples:
+  towline plan postgres://me@db/shop --table orders
+  towline plan postgres://me@db/shop --table orders --split-by 'extract(year from day)' --splits 8
+  towline plan orders.csv --json)";
+
+// Keeps the line breaks and the indentation of the examples.
+class HelpFormatter final : public CLI::Formatter {
+ public:
+  HelpFormatter() {
+    column_width(32);
+    right_column_width(84);
+    enable_footer_formatting(false);
+  }
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_option_text().empty() ? "" : " " + option->get_option_text();
+  }
+};
+
+// Declares the options of one group in the help. An empty group hides them.
+class Group {
+ public:
+  Group(CLI::App& command, std::string title, std::string prefix = "--")
+      : command_(command), title_(std::move(title)), prefix_(std::move(prefix)) {}
+
+  template <typename Value>
+  CLI::Option* Add(const std::string& name, const std::string& placeholder, Value& value, const std::string& help) {
+    CLI::Option* option = nullptr;
+    if constexpr (std::is_same_v<Value, std::optional<std::string>>) {
+      // CLI11 takes an empty argument for an unset optional, but --null '' means something.
+      const auto store = [&value](const std::string& text) { value = text; };
+      option = command_.add_option_function<std::string>(prefix_ + name, store, help);
+    } else {
+      option = command_.add_option(prefix_ + name, value, help);
+    }
+    return option->option_text(placeholder)->group(title_)->allow_extra_args(false);
+  }
+
+  void Flag(const std::string& name, bool& value, const std::string& help) {
+    command_.add_flag(prefix_ + name, value, help)->group(title_);
+  }
+
+ private:
+  CLI::App& command_;
+  std::string title_;
+  std::string prefix_;
+};
+
+CLI::Validator Between(int64_t least, int64_t most = std::numeric_limits<int64_t>::max()) {
+  const auto check = [=](const std::string& text) -> std::string {
+    int64_t number = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    const bool octal = text.size() > 1 && text.starts_with('0');  // To CLI11.
+    if (error == std::errc() && *end == '\0' && !octal && number >= least && number <= most) return "";
+    const std::string limit = most == std::numeric_limits<int64_t>::max() ? "up" : fmt::format("to {}", most);
+    return fmt::format("{} is not a whole number from {} {}", Excerpt(text), least, limit);
+  };
+  return {check, ""};
+}
+
+void AddFileOptions(Group group, FileFlags& flags) {
+  group.Add("format", "NAME", flags.format, "parquet, csv, tsv or arrow, where the extension does not tell");
+  group.Add("compression", "CODEC[:LEVEL]", flags.compression, "none, snappy, gzip, zstd, lz4, bzip2 or brotli");
+  group.Add("delimiter", "CHAR", flags.delimiter, "Between fields; \\t is a tab");
+  group.Add("quote", "CHAR", flags.quote, "Around fields, or none");
+  group.Add("escape", "CHAR", flags.escape, "Before a quote inside a field, where it is not doubled");
+  group.Add("decimal", "CHAR", flags.decimal, "The decimal mark: . or ,");
+  group.Add("null", "TEXT", flags.null_text, "What stands for NULL (default: an unquoted empty field)");
+  group.Add("encoding", "NAME", flags.encoding, "Such as windows-1252 (default: UTF-8)");
+  group.Add("date-format", "FORMAT", flags.date_format, "Such as %d/%m/%Y");
+  group.Flag("no-header", flags.no_header, "There is no line of column names");
+}
+
+void AddCopyOptions(CLI::App& command, Flags& flags, Invocation& invocation) {
+  Group what(command, "What to copy");
+  what.Add("table", "NAME", flags.table, "The source's table or view");
+  what.Add("query", "SQL", flags.query, "A query to read instead of a table");
+  what.Add("select", "COLS", flags.select, "Only these columns, in this order");
+  what.Add("where", "SQL", flags.where, "Only rows that meet this condition");
+  what.Add("limit", "N", flags.limit, "At most this many rows")->check(Between(0));
+  what.Add("map", "OLD=NEW", flags.map, "Rename a column (repeats)");
+  what.Add("type", "COL=TYPE", flags.type, "Give a column this type; a value that would change is an error (repeats)");
+  what.Flag("allow-row-security", flags.allow_row_security, "Accept a copy that row-level security filters");
+
+  Group target(command, "Where it goes");
+  target.Add("to-table", "NAME", flags.to_table, "The target's table (default: the source's name)");
+  target.Add("mode", "MODE", flags.mode, "create (default: refuses a target that holds data), append or replace")
+      ->check(CLI::IsMember({"create", "append", "replace"}));
+
+  Group cut(command, "How it is cut");
+  SplitSpec& split = flags.split_details;
+  cut.Add("parallel", "N", flags.parallel, "The most workers (default: by the cores)")->check(Between(1, kMostWorkers));
+  cut.Add("max-connections", "N", flags.max_connections, "The most connections to one server")
+      ->check(Between(1, kMostSplits));
+  cut.Add("split", "KIND", flags.split, "auto (default), none, physical, range, stride or hash")
+      ->check(CLI::IsMember({"auto", "none", "physical", "range", "stride", "hash"}));
+  cut.Add("split-by", "EXPR", split.by, "A column or expression; alone it means range: cut at sampled quantiles");
+  cut.Add("splits", "N", split.count, "How many splits")->check(Between(1, kMostSplits));
+  cut.Add("lower", "VALUE", split.lower, "Where equal strides start (default: the minimum). Never filters");
+  cut.Add("upper", "VALUE", split.upper, "Where equal strides end (default: the maximum). Never filters");
+  cut.Add("split-where", "SQL", split.conditions,
+          "One split's condition; the first match wins, a last split takes the rest (repeats)");
+  cut.Add("consistency", "none", flags.consistency, "Read in parallel even where no snapshot can be shared")
+      ->check(CLI::IsMember({"none"}));
+
+  Group files(command, "Files");
+  AddFileOptions(files, flags.file);
+  AddFileOptions(Group(command, "", "--from-"), flags.from_file);
+  for (Group group : {files, Group(command, "", "--from-")}) {
+    group.Add("skip-rows", "N", flags.skip_rows, "Lines to skip above the source's header")->check(Between(0));
+    group.Add("skip-footer", "N", flags.skip_footer, "Lines to skip at the source's end")->check(Between(0));
+  }
+
+  Group output(command, "Output");
+  output.Flag("json", invocation.json, "Print the report as JSON on standard output");
+  output.Flag("quiet", invocation.quiet, "No progress and no summary");
+}
+
+// CLI11's own message would repeat the arguments, and one of them may be a URL with a password.
+Status RefuseExtras(const std::vector<std::string>& extras) {
+  if (extras.empty()) return Status::OK();
+  const std::string& first = extras.front();
+  if (first.starts_with("-") && first.size() > 1)
+    return BadUsage("there is no option {}", first.substr(0, first.find('=')));
+  return BadUsage("too many arguments; put a glob or a condition in quotes, so that the shell passes it as one");
+}
+
+}  // namespace
+
+Result<Invocation> ParseArguments(int count, const char* const* arguments) {
+  Invocation invocation;
+  Flags flags;
+  CLI::App app("towline copies tables between databases and files: evenly split, at one moment, all or nothing.",
+               "towline");
+  app.formatter(std::make_shared<HelpFormatter>());
+  app.set_version_flag("--version", "towline " TOWLINE_VERSION, "Print the version");
+  app.set_help_flag("-h,--help", "Print this help");
+  app.require_subcommand(0, 1)->allow_extras();
+
+  CLI::App& copy = *app.add_subcommand("copy", "Copy a table, a query's result or files")->footer(kCopyExamples);
+  CLI::App& plan =
+      *app.add_subcommand("plan", "Show how a source would be cut, and copy nothing")->footer(kPlanExamples);
+  CLI::App& demo = *app.add_subcommand("demo", "Make a skewed SQLite table, split it, copy it to Parquet and check it");
+  app.footer(kMainExamples);
+  for (CLI::App* command : {&copy, &plan}) {
+    command->add_option("SOURCE", flags.source, "What to read")->required();
+    command->add_option("TARGET", flags.target, "Where to write")->required(command == &copy);
+    AddCopyOptions(*command, flags, invocation);
+  }
+  demo.add_option("FOLDER", invocation.demo_folder, "A new folder in which to keep its files");
+
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::CallForVersion& version) {
+    return Invocation{.text = fmt::format("{}\n", version.what())};
+  } catch (const CLI::CallForHelp&) {
+    return Invocation{.text = app.help()};
+  } catch (const CLI::ParseError& error) {
+    return BadUsage("{}", error.what());
+  }
+  if (app.get_subcommands().empty()) return BadUsage("name a command: copy, plan or demo");
+  ARROW_RETURN_NOT_OK(RefuseExtras(app.remaining(/*recurse=*/true)));
+  if (demo.parsed()) {
+    invocation.command = Invocation::Command::kDemo;
+    return invocation;
+  }
+  invocation.command = copy.parsed() ? Invocation::Command::kCopy : Invocation::Command::kPlan;
+  ARROW_RETURN_NOT_OK(ApplyFlags(flags, invocation));
+  return invocation;
+}
+
+}  // namespace towline::cli

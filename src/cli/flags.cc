@@ -1,0 +1,166 @@
+#include "cli/flags.h"
+
+#include <arrow/util/string.h>
+
+#include <map>
+
+#include "connectors/files/files.h"
+#include "connectors/registry.h"
+#include "formats/registry.h"
+
+namespace towline::cli {
+namespace {
+
+// Cuts at each `separator` that is outside double quotes and brackets, as in: a,"b,c",d=decimal(9,2).
+std::vector<std::string> CutOutsideQuotes(std::string_view text, char separator) {
+  std::vector<std::string> items(1);
+  bool quoted = false;
+  int depth = 0;
+  for (const char c : text) {
+    if (c == '"') quoted = !quoted;
+    if (!quoted) depth = std::max(0, depth + static_cast<int>(c == '(') - static_cast<int>(c == ')'));
+    if (c == separator && !quoted && depth == 0) {
+      items.emplace_back();
+    } else {
+      items.back() += c;
+    }
+  }
+  return items;
+}
+
+// A name stands for itself, unless it is in double quotes as in SQL.
+std::string NameOf(const std::string& typed) {
+  const std::string name = arrow::internal::TrimString(typed);
+  if (name.size() < 2 || !name.starts_with('"') || !name.ends_with('"')) return name;
+  std::string inner;
+  for (size_t i = 1; i + 1 < name.size(); i += name[i] == '"' ? 2 : 1) inner += name[i];
+  return inner;
+}
+
+std::vector<std::string> ItemsOf(const std::vector<std::string>& lists) {
+  std::vector<std::string> items;
+  for (const std::string& list : lists) items.append_range(CutOutsideQuotes(list, ','));
+  return items;
+}
+
+template <typename Pair>
+Result<std::vector<Pair>> PairsOf(const std::vector<std::string>& lists, std::string_view usage) {
+  std::vector<Pair> pairs;
+  for (const std::string& item : ItemsOf(lists)) {
+    const std::vector<std::string> sides = CutOutsideQuotes(item, '=');
+    if (sides.size() != 2 || NameOf(sides[0]).empty() || NameOf(sides[1]).empty()) {
+      return BadUsage("write {}, not {}; put a name that holds = or a comma in double quotes", usage, Excerpt(item));
+    }
+    pairs.push_back({NameOf(sides[0]), NameOf(sides[1])});
+  }
+  return pairs;
+}
+
+Status SetCharacter(const std::optional<std::string>& typed, std::string_view flag, std::optional<char>& character) {
+  if (!typed) return Status::OK();
+  if (*typed == "\\t" || *typed == "tab") {
+    character = '\t';
+  } else if (flag == "quote" && (typed->empty() || *typed == "none")) {
+    character = '\0';
+  } else if (typed->size() == 1 && typed->front() != '\n' && typed->front() != '\r') {
+    character = typed->front();
+  } else {
+    return BadUsage("--{} takes one ASCII character or \\t, not {}", flag, Excerpt(*typed));
+  }
+  return Status::OK();
+}
+
+void ApplyContainerFlags(const FileFlags& flags, FileOptions& options) {
+  options.format = flags.format.value_or(options.format);
+  options.compression = flags.compression.value_or(options.compression);
+}
+
+Status ApplyTextFlags(const FileFlags& flags, FileOptions& options) {
+  ARROW_RETURN_NOT_OK(SetCharacter(flags.delimiter, "delimiter", options.delimiter));
+  ARROW_RETURN_NOT_OK(SetCharacter(flags.quote, "quote", options.quote));
+  ARROW_RETURN_NOT_OK(SetCharacter(flags.escape, "escape", options.escape));
+  ARROW_RETURN_NOT_OK(SetCharacter(flags.decimal, "decimal", options.decimal));
+  if (options.decimal && options.decimal != '.' && options.decimal != ',') return BadUsage("--decimal takes . or ,");
+  if (flags.null_text) options.null_text = flags.null_text;
+  options.encoding = flags.encoding.value_or(options.encoding);
+  options.date_format = flags.date_format.value_or(options.date_format);
+  if (flags.no_header) options.header = false;
+  return Status::OK();
+}
+
+// An option without "from-" goes to the target where the target can use it, and else to the source.
+Status ApplyFileFlags(const Flags& flags, Invocation& invocation) {
+  CopySpec& spec = invocation.spec;
+  ARROW_ASSIGN_OR_RAISE(const Connector* from, ConnectorFor(spec.source.location));
+  bool to_file = false;
+  if (!flags.target.empty()) {
+    ARROW_ASSIGN_OR_RAISE(const Connector* to, ConnectorFor(spec.target.location));
+    to_file = !to->database;
+  }
+  ApplyContainerFlags(flags.file, to_file ? spec.target.file : spec.source.file);
+  bool to_text = false;
+  if (to_file) {
+    ARROW_ASSIGN_OR_RAISE(const Format* format, FormatOfTarget(spec.target));
+    to_text = format->text;
+  }
+  ARROW_RETURN_NOT_OK(
+      ApplyTextFlags(flags.file, to_text || (to_file && from->database) ? spec.target.file : spec.source.file));
+  invocation.source_options_need_prefix = to_text && !from->database;
+
+  ApplyContainerFlags(flags.from_file, spec.source.file);
+  spec.source.file.skip_rows = flags.skip_rows;
+  spec.source.file.skip_footer = flags.skip_footer;
+  return ApplyTextFlags(flags.from_file, spec.source.file);
+}
+
+Result<SplitSpec> SplitOf(const Flags& flags) {
+  SplitSpec split = flags.split_details;
+  const std::string kind = flags.split.value_or("auto");
+  if (!split.conditions.empty()) {
+    if (kind != "auto" || !split.by.empty()) return BadUsage("--split-where does not go with --split or --split-by");
+    split.kind = SplitKind::kConditions;
+    return split;
+  }
+  const std::map<std::string, SplitKind> kinds = {
+      {"auto", split.by.empty() ? SplitKind::kAuto : SplitKind::kRange},
+      {"none", SplitKind::kNone},
+      {"physical", SplitKind::kPhysical},
+      {"range", SplitKind::kRange},
+      {"stride", SplitKind::kStride},
+      {"hash", SplitKind::kHash},
+  };
+  split.kind = kinds.at(kind);
+  return split;
+}
+
+}  // namespace
+
+Status ApplyFlags(const Flags& flags, Invocation& invocation) {
+  CopySpec& spec = invocation.spec;
+  SourceSpec& source = spec.source;
+  ARROW_ASSIGN_OR_RAISE(source.location, Location::Parse(flags.source));
+  if (!flags.target.empty() || invocation.command == Invocation::Command::kCopy) {
+    ARROW_ASSIGN_OR_RAISE(spec.target.location, Location::Parse(flags.target));
+  }
+  source.table = flags.table;
+  source.query = flags.query;
+  for (const std::string& item : ItemsOf(flags.select)) source.select.push_back(NameOf(item));
+  source.where = flags.where.value_or("");
+  // An unset shell variable must not turn a filtered copy into a whole one.
+  if (flags.where && source.where.empty()) return BadUsage("--where is empty");
+  source.limit = flags.limit;
+  ARROW_ASSIGN_OR_RAISE(source.split, SplitOf(flags));
+  source.waive_snapshot = flags.consistency == "none";
+  source.allow_row_security = flags.allow_row_security;
+
+  spec.target.table = flags.to_table;
+  if (flags.mode == "append") spec.target.mode = Mode::kAppend;
+  if (flags.mode == "replace") spec.target.mode = Mode::kReplace;
+  ARROW_ASSIGN_OR_RAISE(spec.renames, PairsOf<Rename>(flags.map, "--map OLD=NEW"));
+  ARROW_ASSIGN_OR_RAISE(spec.retypes, PairsOf<Retype>(flags.type, "--type COLUMN=TYPE"));
+  spec.parallel = flags.parallel;
+  spec.max_connections = flags.max_connections;
+  return ApplyFileFlags(flags, invocation);
+}
+
+}  // namespace towline::cli

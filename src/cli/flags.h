@@ -1,0 +1,53 @@
+// The command line as it was typed, before it is checked and given meaning.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/arguments.h"
+
+namespace towline::cli {
+
+struct FileFlags {
+  std::optional<std::string> format;
+  std::optional<std::string> compression;
+  std::optional<std::string> delimiter;
+  std::optional<std::string> quote;
+  std::optional<std::string> escape;
+  std::optional<std::string> decimal;
+  std::optional<std::string> null_text;
+  std::optional<std::string> encoding;
+  std::optional<std::string> date_format;
+  bool no_header = false;
+};
+
+struct Flags {
+  std::string source;
+  std::string target;
+  std::string table;
+  std::string query;
+  std::string to_table;
+  std::string mode = "create";
+  std::vector<std::string> select;
+  std::optional<std::string> where;
+  std::optional<int64_t> limit;
+  std::vector<std::string> map;
+  std::vector<std::string> type;
+  std::optional<int> parallel;
+  std::optional<int> max_connections;
+  std::optional<std::string> split;
+  SplitSpec split_details;
+  std::optional<std::string> consistency;
+  bool allow_row_security = false;
+  FileFlags file;
+  FileFlags from_file;
+  std::optional<int64_t> skip_rows;
+  int64_t skip_footer = 0;
+};
+
+// Fills in the invocation's spec.
+Status ApplyFlags(const Flags& flags, Invocation& invocation);
+
+}  // namespace towline::cli

@@ -1,0 +1,74 @@
+#include "cli/progress_display.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "cli/units.h"
+
+namespace towline::cli {
+namespace {
+
+constexpr double kSecondsToFirstBar = 0.2;
+constexpr double kSecondsToFirstLine = 2;
+constexpr double kMostSecondsBetweenLines = 60;
+constexpr int kBarWidth = 24;
+constexpr int kColumnsForBar = 80;
+
+bool ErrorsGoToTerminal() {
+  const char* kind = std::getenv("TERM");
+  return ::isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+bool HasRoomForBar() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_col >= kColumnsForBar;
+}
+
+}  // namespace
+
+ProgressDisplay::ProgressDisplay(const Progress& progress)
+    : progress_(progress), terminal_(ErrorsGoToTerminal()), next_line_seconds_(kSecondsToFirstLine) {}
+
+ProgressDisplay::~ProgressDisplay() {
+  if (bar_shown_) std::fputs("\r\x1b[K", stderr);
+}
+
+void ProgressDisplay::Update() {
+  if (progress_.phase == Progress::Phase::kPlanning) since_copying_ = {};
+  const double seconds = since_start_.seconds();
+  if (terminal_ && seconds >= kSecondsToFirstBar) {
+    // With wrapping off, a narrow terminal cuts the line instead of scrolling.
+    std::fputs(fmt::format("\r\x1b[?7l{}\x1b[K\x1b[?7h", Describe(HasRoomForBar())).c_str(), stderr);
+    bar_shown_ = true;
+  } else if (!terminal_ && seconds >= next_line_seconds_) {
+    std::fputs(fmt::format("{}: {}\n", Duration(seconds), Describe(false)).c_str(), stderr);
+    next_line_seconds_ = seconds + std::min(seconds, kMostSecondsBetweenLines);
+  }
+}
+
+std::string ProgressDisplay::Describe(bool with_bar) {
+  if (progress_.phase == Progress::Phase::kPlanning) return "planning";
+  const int64_t rows = progress_.rows;
+  const int64_t bytes = progress_.bytes;
+  const bool by_rows = rows > 0 || bytes == 0;
+  const std::string amount = by_rows ? Counted(rows, "row") : Bytes(bytes);
+  if (progress_.phase == Progress::Phase::kPublishing) return "publishing " + amount;
+
+  const double seconds = since_copying_.seconds();
+  const double rate = static_cast<double>(by_rows ? rows : bytes) / seconds;
+  const std::string counts =
+      fmt::format("{}, {}/s", amount, by_rows ? Short(rate) + " rows" : Bytes(static_cast<int64_t>(rate)));
+  const double share = progress_.share_done;
+  // Past its estimate, a copy's end is not known.
+  if (share <= 0 || share > 1) return counts;
+  const double seconds_left = std::ceil(seconds * (1 - share) / share);
+  return fmt::format("{}{:2.0f}%  {}, {} left", with_bar ? Bar(share, kBarWidth) + " " : "",
+                     std::min(share * 100, 99.0), counts,
+                     seconds_left < 60 ? fmt::format("{} s", seconds_left) : Duration(seconds_left));
+}
+
+}  // namespace towline::cli

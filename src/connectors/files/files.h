@@ -1,0 +1,29 @@
+// Files as a source and a sink: any store with any format.
+#pragma once
+
+#include "core/sink.h"
+#include "core/source.h"
+#include "core/spec.h"
+#include "formats/format.h"
+
+namespace towline {
+
+// Applies the spec's select, but not its where and limit.
+Result<std::unique_ptr<Source>> OpenFileSource(const SourceSpec& spec, const SourceHints& hints, RunContext& context);
+std::string FileSourceName(const SourceSpec& spec);
+
+Result<std::unique_ptr<Sink>> OpenFileSink(const TargetSpec& spec, const std::string& source_name, RunContext& context);
+
+// Files that go to a folder as they are, with every name.
+Result<std::unique_ptr<Source>> OpenTreeSource(const SourceSpec& spec, RunContext& context);
+Result<std::unique_ptr<Sink>> OpenTreeSink(const TargetSpec& spec, RunContext& context);
+
+bool IsFolderTarget(const Location& location);
+
+// From the spec, else the extension. A folder gets Parquet and a pipe CSV.
+Result<const Format*> FormatOfTarget(const TargetSpec& spec);
+
+// Refuses to replace a target that holds the working folder or `source`, a local path or glob (empty for none).
+Status CheckReplaceable(const std::string& target, const std::string& source);
+
+}  // namespace towline

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/sink.h"
+#include "core/source.h"
+#include "core/spec.h"
+
+namespace towline {
+
+struct Connector {
+  std::string_view scheme;
+
+  // It has tables, speaks SQL, and applies a source's where and limit itself.
+  bool database = false;
+
+  // Its locations are paths on this machine.
+  bool local = false;
+
+  Result<std::unique_ptr<Source>> (*open_source)(const SourceSpec&, const SourceHints&, RunContext&) = nullptr;
+  Result<std::unique_ptr<Sink>> (*open_sink)(const TargetSpec&, const std::string& source_name, RunContext&) = nullptr;
+  std::string (*source_name)(const SourceSpec&) = nullptr;
+};
+
+// Fails with kUsage, listing what is known.
+Result<const Connector*> ConnectorFor(const Location& location);
+
+}  // namespace towline

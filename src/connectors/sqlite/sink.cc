@@ -1,0 +1,242 @@
+#include <arrow/util/byte_size.h>
+#include <arrow/util/string.h>
+#include <fmt/ranges.h>
+
+#include <condition_variable>
+#include <filesystem>
+#include <mutex>
+
+#include "connectors/sql/text.h"
+#include "connectors/sqlite/inserter.h"
+#include "connectors/sqlite/sqlite.h"
+#include "types/match.h"
+
+namespace towline {
+namespace sqlite {
+namespace {
+
+// What a worker prepares ahead while it is not its turn.
+constexpr int64_t kAheadBytes = 24 << 20;
+constexpr std::chrono::milliseconds kWaitForReaders{100};
+constexpr std::string_view kStagingTable = "temp.towline_staging";
+
+struct ExistingColumn {
+  std::string name;
+  std::string declared;
+  bool generated;
+};
+
+// One transaction loads it all. Workers prepare rows side by side and insert in turn, in the source's order.
+class SqliteSink final : public Sink {
+ public:
+  SqliteSink(const TargetSpec& spec, std::string table, RunContext& context)
+      : path_(spec.location.path()), table_(std::move(table)), mode_(spec.mode), context_(context) {}
+
+  ~SqliteSink() override {
+    inserter_.reset();
+    // While the lock is held nobody else can have written to the file.
+    const bool remove = made_file_ && database_ && sqlite3_get_autocommit(database_->handle()) == 0;
+    database_.reset();
+    std::error_code ignored;
+    if (remove && std::filesystem::file_size(path_, ignored) == 0) std::filesystem::remove(path_, ignored);
+  }
+
+  Status Open() {
+    std::error_code ignored;
+    if (!std::filesystem::exists(path_, ignored)) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(database_, Database::Open(path_, Database::Access::kWrite, context_.stop_token()));
+    return Inspect();
+  }
+
+  SinkTraits traits() const override {
+    SinkTraits traits{.ordered = true, .atomic_unit = "the whole table"};
+    arrow::FieldVector fields;
+    for (const ExistingColumn& column : existing_) {
+      const Type type = TypeOfDeclared(column.declared);
+      fields.push_back(arrow::field(column.name, type ? type : arrow::null()));
+    }
+    if (!fields.empty()) traits.existing = arrow::schema(std::move(fields));
+    return traits;
+  }
+
+  Status Begin(const std::shared_ptr<arrow::Schema>& schema) override {
+    if (!database_) {
+      ARROW_ASSIGN_OR_RAISE(database_, Database::Open(path_, Database::Access::kCreate, context_.stop_token()));
+      made_file_ = true;
+    }
+    ARROW_RETURN_NOT_OK(database_->Execute("PRAGMA cache_size = -32768"));
+    ARROW_RETURN_NOT_OK(Lock());
+    // Again, now that nobody else can write.
+    ARROW_RETURN_NOT_OK(Inspect());
+    ARROW_RETURN_NOT_OK(existing_.empty() ? Create(*schema) : Match(*schema));
+    for (const TargetColumn& column : columns_) names_.push_back(column.name);
+    if (staged_) {
+      ARROW_RETURN_NOT_OK(
+          database_->Execute(fmt::format("CREATE TABLE {} ({})", kStagingTable, sql::QuoteNames(names_))));
+    } else {
+      ARROW_RETURN_NOT_OK(ClearIfReplacing());
+    }
+    return Inserter::Prepare(*database_, staged_ ? std::string(kStagingTable) : QuotedTable(), names_)
+        .Value(&inserter_);
+  }
+
+  Result<std::unique_ptr<Writer>> OpenWriter(int /*worker*/, std::stop_token /*unwanted*/) override {
+    return std::make_unique<TurnWriter>(*this);
+  }
+
+  Result<Published> Commit(const std::vector<Receipt>& receipts) override {
+    Published published;
+    int64_t rows = 0;
+    for (const Receipt& receipt : receipts) {
+      published.bytes += receipt.bytes;
+      rows += receipt.rows;
+    }
+    if (staged_) {
+      ARROW_RETURN_NOT_OK(ClearIfReplacing());
+      ARROW_RETURN_NOT_OK(database_->Execute(fmt::format("INSERT OR FAIL INTO {} ({}) SELECT * FROM {}", QuotedTable(),
+                                                         sql::QuoteNames(names_), kStagingTable)));
+      if (sqlite3_changes64(database_->handle()) != rows) return Failure("a trigger of {} dropped rows", table_);
+    }
+    ARROW_RETURN_NOT_OK(database_->Execute("COMMIT"));
+    return published;
+  }
+
+ private:
+  class TurnWriter final : public Writer {
+   public:
+    explicit TurnWriter(SqliteSink& sink) : sink_(sink) {}
+
+    Status BeginPiece(int64_t piece) override {
+      piece_ = piece;
+      return Status::OK();
+    }
+
+    Status Write(const Batch& batch) override {
+      ARROW_ASSIGN_OR_RAISE(ahead_.emplace_back(), MakeStorable(*std::get<Rows>(batch), sink_.columns_));
+      for (const Column& column : ahead_.back()) ahead_bytes_ += arrow::util::TotalBufferSize(*column);
+      return sink_.turn_ == piece_ || ahead_bytes_ > kAheadBytes ? InsertInTurn() : Status::OK();
+    }
+
+    Result<std::optional<Receipt>> EndPiece() override {
+      ARROW_RETURN_NOT_OK(InsertInTurn());
+      const std::scoped_lock lock(sink_.mutex_);
+      ++sink_.turn_;
+      sink_.turn_passed_.notify_all();
+      return std::nullopt;
+    }
+
+    Result<Receipt> Finish() override { return receipt_; }
+
+   private:
+    Status InsertInTurn() {
+      if (std::unique_lock lock(sink_.mutex_);
+          !sink_.turn_passed_.wait(lock, sink_.context_.stop_token(), [&] { return sink_.turn_ == piece_; })) {
+        return Stopped();
+      }
+      for (const Storable& columns : std::exchange(ahead_, {})) {
+        ARROW_ASSIGN_OR_RAISE(const int64_t rows, sink_.inserter_->Insert(columns));
+        receipt_.rows += rows;
+      }
+      receipt_.bytes += std::exchange(ahead_bytes_, 0);
+      return Status::OK();
+    }
+
+    SqliteSink& sink_;
+    int64_t piece_ = 0;
+    std::vector<Storable> ahead_;
+    int64_t ahead_bytes_ = 0;
+    Receipt receipt_;
+  };
+
+  std::string QuotedTable() const { return "main." + sql::QuoteName(table_); }
+
+  Status Inspect() {
+    existing_.clear();
+    ARROW_ASSIGN_OR_RAISE(const auto entry, FindTable(*database_, table_));
+    if (!entry) return Status::OK();
+    if (entry->kind == "view") return Failure("{} in {} is a view, not a table", table_, path_);
+    ARROW_ASSIGN_OR_RAISE(const int64_t has_rows,
+                          database_->QueryNumber("SELECT 1 FROM " + QuotedTable() + " LIMIT 1"));
+    if (has_rows != 0 && mode_ == Mode::kCreate) {
+      return Failure("table {} in {} already holds data; give --mode replace or --mode append", table_, path_);
+    }
+    ARROW_ASSIGN_OR_RAISE(
+        const auto rows,
+        database_->Query(fmt::format("SELECT name, type, hidden FROM pragma_table_xinfo({}, 'main') WHERE hidden <> 1",
+                                     sql::QuoteText(table_))));
+    for (const sql::TextRow& row : rows) existing_.push_back({*row[0], row[1].value_or(""), row[2] != "0"});
+    return Status::OK();
+  }
+
+  // With a rollback journal no page can be written while anyone reads, and that may be our own source. The load would
+  // pile up in memory, so it goes to a temporary table until the commit.
+  Status Lock() {
+    database_->set_lock_wait(kWaitForReaders);
+    const Status exclusive = database_->Execute("BEGIN EXCLUSIVE");
+    database_->set_lock_wait(Database::kLockWait);
+    staged_ = FaultOf(exclusive) == Fault::kTransient;
+    return staged_ ? database_->Execute("BEGIN IMMEDIATE") : exclusive;
+  }
+
+  Status Create(const arrow::Schema& schema) {
+    std::vector<std::string> definitions;
+    for (const auto& field : schema.fields()) {
+      const auto twin = std::ranges::find_if(columns_, [&](const TargetColumn& other) {
+        return arrow::internal::AsciiEqualsCaseInsensitive(other.name, field->name());
+      });
+      if (twin != columns_.end()) {
+        return Failure("SQLite cannot tell the columns {} and {} apart; rename one with --map", Excerpt(twin->name),
+                       Excerpt(field->name()));
+      }
+      columns_.push_back({field->name(), DeclarationOf(*field->type()), static_cast<int>(columns_.size())});
+      definitions.push_back(sql::QuoteName(field->name()) + " " + columns_.back().declared);
+    }
+    return database_->Execute(fmt::format("CREATE TABLE {} ({})", QuotedTable(), fmt::join(definitions, ", ")));
+  }
+
+  Status Match(const arrow::Schema& schema) {
+    std::vector<std::string> names;
+    names.reserve(existing_.size());
+    for (const ExistingColumn& column : existing_) names.push_back(column.name);
+    ARROW_ASSIGN_OR_RAISE(const auto positions, MatchColumns(names, schema.field_names(), "table " + table_));
+    for (int i = 0; i < std::ssize(positions); ++i) {
+      const ExistingColumn& column = existing_[positions[i]];
+      if (!column.generated) columns_.push_back({column.name, column.declared, i});
+    }
+    return columns_.empty() ? Failure("table {} computes all of these columns itself", table_) : Status::OK();
+  }
+
+  Status ClearIfReplacing() {
+    return mode_ == Mode::kReplace ? database_->Execute("DELETE FROM " + QuotedTable()) : Status::OK();
+  }
+
+  std::string path_;
+  std::string table_;
+  Mode mode_;
+  RunContext& context_;
+  std::unique_ptr<Database> database_;
+  bool made_file_ = false;
+  bool staged_ = false;
+  std::vector<ExistingColumn> existing_;
+  std::vector<TargetColumn> columns_;
+  std::vector<std::string> names_;
+  std::optional<Inserter> inserter_;
+
+  std::mutex mutex_;
+  std::condition_variable_any turn_passed_;
+  std::atomic<int64_t> turn_ = 0;
+};
+
+}  // namespace
+}  // namespace sqlite
+
+Result<std::unique_ptr<Sink>> OpenSqliteSink(const TargetSpec& spec, const std::string& source_name,
+                                             RunContext& context) {
+  const std::string& table = spec.table.empty() ? source_name : spec.table;
+  if (table.empty()) return BadUsage("give --to-table to name the target's table");
+  auto sink = std::make_unique<sqlite::SqliteSink>(spec, table, context);
+  ARROW_RETURN_NOT_OK(sink->Open());
+  return sink;
+}
+
+}  // namespace towline

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/sink.h"
+#include "core/source.h"
+#include "core/spec.h"
+
+namespace towline {
+
+Result<std::unique_ptr<Source>> OpenSqliteSource(const SourceSpec& spec, const SourceHints& hints, RunContext& context);
+Result<std::unique_ptr<Sink>> OpenSqliteSink(const TargetSpec& spec, const std::string& source_name,
+                                             RunContext& context);
+
+inline std::string SqliteSourceName(const SourceSpec& spec) { return spec.table; }
+
+}  // namespace towline

@@ -1,0 +1,75 @@
+#include "engine/columns.h"
+
+#include <algorithm>
+#include <set>
+
+#include "types/match.h"
+#include "types/names.h"
+
+namespace towline {
+namespace {
+
+std::vector<std::string> NamesOf(const std::vector<Rename>& renames, std::string Rename::* side) {
+  std::vector<std::string> names;
+  names.reserve(renames.size());
+  for (const Rename& rename : renames) names.push_back(rename.*side);
+  return names;
+}
+
+}  // namespace
+
+Result<SourceHints> HintsFor(const CopySpec& spec, const SinkTraits& target) {
+  const std::vector<std::string> old_names = NamesOf(spec.renames, &Rename::from);
+  const std::vector<std::string> new_names = NamesOf(spec.renames, &Rename::to);
+  const auto source_name = [&](const std::string& name) {
+    const std::optional<int> renamed = FindColumn(new_names, name);
+    return renamed ? old_names[*renamed] : name;
+  };
+
+  SourceHints hints{.text_target = target.text_target, .settle_types = !target.revocable};
+  std::vector<std::string> retyped;
+  for (const Retype& retype : spec.retypes) {
+    retyped.push_back(source_name(retype.column));
+    ARROW_ASSIGN_OR_RAISE(hints.types[retyped.back()], At("--type " + retype.column, ParseTypeName(retype.type)));
+  }
+  if (!target.existing) return hints;
+  for (const auto& field : target.existing->fields()) {
+    const bool fed_by_another = !FindColumn(new_names, field->name()) && FindColumn(old_names, field->name());
+    const std::string name = source_name(field->name());
+    if (field->type()->id() == arrow::Type::NA || fed_by_another || FindColumn(retyped, name)) continue;
+    hints.types[name] = field->type();
+  }
+  return hints;
+}
+
+Result<Reshape> ShapeColumns(const std::shared_ptr<arrow::Schema>& schema, const std::vector<std::string>& select,
+                             const CopySpec& spec) {
+  Reshape reshape(schema);
+  if (!select.empty()) {
+    ARROW_ASSIGN_OR_RAISE(const auto selected,
+                          At("--select", MatchColumns(schema->field_names(), select, "the source")));
+    reshape.Select(selected);
+  }
+  const std::vector<std::string> old_names = reshape.schema()->field_names();
+  ARROW_ASSIGN_OR_RAISE(const auto renamed,
+                        At("--map", MatchColumns(old_names, NamesOf(spec.renames, &Rename::from), "the source")));
+  for (size_t i = 0; i < renamed.size(); ++i) reshape.Rename(renamed[i], spec.renames[i].to);
+
+  const std::vector<std::string> new_names = reshape.schema()->field_names();
+  std::set<std::string_view> seen;
+  for (const std::string& name : new_names) {
+    if (!seen.insert(name).second) return Failure("two columns are named {}; give each its own name", Excerpt(name));
+  }
+
+  for (const Retype& retype : spec.retypes) {
+    std::optional<int> position = FindColumn(new_names, retype.column);
+    if (!position) {
+      ARROW_ASSIGN_OR_RAISE(position, At("--type", RequireColumn(old_names, retype.column, "the source")));
+    }
+    ARROW_ASSIGN_OR_RAISE(const Type type, At("--type " + retype.column, ParseTypeName(retype.type)));
+    reshape.Cast(*position, type);
+  }
+  return reshape;
+}
+
+}  // namespace towline

@@ -1,0 +1,185 @@
+#include "engine/copy.h"
+
+#include <algorithm>
+
+#include "connectors/files/files.h"
+#include "engine/columns.h"
+#include "engine/route.h"
+#include "engine/row_filter.h"
+#include "engine/stopwatch.h"
+#include "engine/transfer.h"
+#include "types/names.h"
+
+namespace towline {
+namespace {
+
+// Text has no row groups to fill, and smaller pieces wait less for their turn.
+constexpr int64_t kOrderedTextSplitBytes = 4 << 20;
+
+// One copy, from opening both ends to the commit.
+class Job {
+ public:
+  Job(const CopySpec& spec, RunContext& context) : spec_(spec), context_(context) {}
+
+  Status Open() {
+    ARROW_ASSIGN_OR_RAISE(route_, FindRoute(spec_));
+    if (route_.to != nullptr) ARROW_RETURN_NOT_OK(OpenSink());
+    return OpenSource();
+  }
+
+  Result<PlanReport> Describe() {
+    ARROW_ASSIGN_OR_RAISE(const RowSteps steps, MakeSteps());
+    ARROW_ASSIGN_OR_RAISE(Plan plan, MakePlan());
+    PlanReport report{.method = plan.method,
+                      .consistency = plan.consistency,
+                      .atomic_unit = traits_.atomic_unit,
+                      .workers = route_.workers,
+                      .estimated_rows = plan.estimated_rows,
+                      .estimated_bytes = plan.estimated_bytes};
+    for (const auto& field : steps.reshape.schema()->fields()) {
+      report.columns.push_back({field->name(), TypeName(*field->type())});
+    }
+    while (true) {
+      ARROW_ASSIGN_OR_RAISE(std::optional<Split> split, plan.splits->Next());
+      if (!split) break;
+      report.splits.push_back(*std::move(split));
+    }
+    report.notes = context_.notes();
+    return report;
+  }
+
+  Status Run(Progress& progress, Report& report) {
+    report.whole_files = route_.whole_files;
+    report.atomic_unit = traits_.atomic_unit;
+    Result<std::vector<Receipt>> receipts = Stage(progress, report);
+    if (FaultOf(receipts.status()) == Fault::kWidened && traits_.revocable) {
+      progress.phase = Progress::Phase::kPlanning;
+      sink_.reset();
+      const Status widened = source_->Widen();
+      // A source that cannot start again has said what to do in its first error.
+      if (!widened.ok()) return FaultOf(widened) == Fault::kFatal && !CanReadAgain() ? receipts.status() : widened;
+      ARROW_RETURN_NOT_OK(OpenSink());
+      receipts = Stage(progress, report);
+    }
+    ARROW_RETURN_NOT_OK(receipts);
+
+    progress.phase = Progress::Phase::kPublishing;
+    source_.reset();
+    ARROW_RETURN_NOT_OK(context_.CheckStop());
+    ARROW_ASSIGN_OR_RAISE(const Published published, sink_->Commit(*receipts));
+    report.rows_written = report.rows_read;
+    report.files_written = published.files;
+    report.bytes_written = published.bytes;
+    return Status::OK();
+  }
+
+ private:
+  Status OpenSink() {
+    sink_context_.emplace(&context_);
+    ARROW_ASSIGN_OR_RAISE(
+        sink_, route_.whole_files
+                   ? OpenTreeSink(spec_.target, *sink_context_)
+                   : route_.to->open_sink(spec_.target, route_.from->source_name(spec_.source), *sink_context_));
+    traits_ = sink_->traits();
+    return Status::OK();
+  }
+
+  Status OpenSource() {
+    if (route_.whole_files) return OpenTreeSource(spec_.source, context_).Value(&source_);
+    ARROW_ASSIGN_OR_RAISE(SourceHints hints, HintsFor(spec_, traits_));
+    SourceSpec source = spec_.source;
+    if (FiltersHere()) {
+      // The filter compares values, not their text, and may name columns that are not selected.
+      hints.text_target = false;
+      source.select.clear();
+    }
+    return route_.from->open_source(source, hints, context_).Value(&source_);
+  }
+
+  bool FiltersHere() const { return !route_.from->database && !spec_.source.where.empty(); }
+  bool CanReadAgain() const { return route_.from->database || !source_->name().empty(); }
+
+  Result<RowSteps> MakeSteps() const {
+    RowSteps steps;
+    std::vector<std::string> select;
+    if (!route_.from->database) steps.limit = spec_.source.limit;
+    if (FiltersHere()) {
+      ARROW_RETURN_NOT_OK(RowFilter::Make(source_->schema(), spec_.source.where));
+      steps.where = spec_.source.where;
+      select = spec_.source.select;
+    }
+    ARROW_ASSIGN_OR_RAISE(steps.reshape, ShapeColumns(source_->schema(), select, spec_));
+    if (!route_.whole_files && steps.reshape.schema()->num_fields() == 0) {
+      return Failure("{} has no columns", spec_.source.location.display());
+    }
+    return steps;
+  }
+
+  Result<Plan> MakePlan() {
+    PlanRequest request{.workers = route_.workers, .ordered = traits_.ordered || spec_.source.limit.has_value()};
+    if (traits_.ordered && traits_.text_target) request.split_bytes = kOrderedTextSplitBytes;
+    return source_->MakePlan(request);
+  }
+
+  Result<std::vector<Receipt>> Stage(Progress& progress, Report& report) {
+    ARROW_ASSIGN_OR_RAISE(const RowSteps steps, MakeSteps());
+    const std::string wire_format = spec_.retypes.empty() ? source_->wire_format() : "";
+    if (!wire_format.empty() && sink_->AcceptsWire(wire_format, *steps.reshape.schema())) source_->UseWire();
+    ARROW_ASSIGN_OR_RAISE(Plan plan, MakePlan());
+    report.method = plan.method;
+    report.consistency = plan.consistency;
+    report.files_read = plan.files;
+    ARROW_RETURN_NOT_OK(sink_->Begin(steps.reshape.schema()));
+
+    progress.phase = Progress::Phase::kCopying;
+    return RunTransfer({*source_, *sink_, plan, steps, route_.workers, traits_.ordered, context_, *sink_context_},
+                       progress, report);
+  }
+
+  const CopySpec& spec_;
+  RunContext& context_;
+  std::optional<RunContext> sink_context_;
+  Route route_;
+  SinkTraits traits_;
+  std::unique_ptr<Sink> sink_;
+  std::unique_ptr<Source> source_;  // Goes first: its locks could block the sink's cleaning up.
+};
+
+// Libraries throw, for one when memory runs out. Unwinding removes what was staged.
+template <typename Work>
+auto Guarded(const std::stop_token& interrupt, Work work) -> decltype(work()) {
+  try {
+    auto result = work();
+    if (!result.ok() && interrupt.stop_requested()) return Stopped();
+    return result;
+  } catch (const std::exception& exception) {
+    return Failure("{}", exception.what());
+  }
+}
+
+}  // namespace
+
+Report Copy(const CopySpec& spec, const std::stop_token& interrupt, Progress& progress) {
+  const Stopwatch stopwatch;
+  RunContext context(interrupt);
+  Report report{.run_id = context.run_id()};
+  report.status = Guarded(interrupt, [&] {
+    Job job(spec, context);
+    ARROW_RETURN_NOT_OK(job.Open());
+    return job.Run(progress, report);
+  });
+  report.notes = context.notes();
+  report.seconds = stopwatch.seconds();
+  return report;
+}
+
+Result<PlanReport> PlanCopy(const CopySpec& spec, const std::stop_token& interrupt) {
+  RunContext context(interrupt);
+  return Guarded(interrupt, [&]() -> Result<PlanReport> {
+    Job job(spec, context);
+    ARROW_RETURN_NOT_OK(job.Open());
+    return job.Describe();
+  });
+}
+
+}  // namespace towline
