@@ -1,8 +1,15 @@
-"""The peers that are libraries, each at the fastest settings found. A peer imports only what it uses."""
+"""The peers that are libraries, each at the fastest settings found.
 
-from typing import Any
+Each imports only what it uses, and does so before the clock starts, even where it would import it later by itself.
+"""
+
+from typing import TYPE_CHECKING
 
 from bench.task import CORES, Kind, Task, Timed
+
+if TYPE_CHECKING:
+    from polars import LazyFrame
+    from pyarrow import RecordBatchReader
 
 
 def duckdb(task: Task) -> Timed:
@@ -40,15 +47,15 @@ def polars(task: Task) -> Timed:
 
 def connectorx(task: Task) -> Timed:
     import connectorx
-    import polars
-    import pyarrow  # noqa: F401  ConnectorX would import it while being timed.
+    import pyarrow.parquet  # noqa: F401
 
-    def copy() -> None:
+    def export() -> None:
         split = {"partition_on": task.key, "partition_num": task.workers}
-        table = connectorx.read_sql(task.source, f"SELECT * FROM {task.table}", return_type="arrow", **split)
-        _sink(polars.DataFrame(table).lazy(), task)
+        query = f"SELECT * FROM {task.table}"
+        batches = connectorx.read_sql(task.source, query, return_type="arrow_stream", batch_size=1 << 17, **split)
+        _write_batches(batches, task)
 
-    return copy
+    return export
 
 
 def adbc(task: Task) -> Timed:
@@ -58,10 +65,7 @@ def adbc(task: Task) -> Timed:
     def export() -> None:
         with dbapi.connect(task.source) as connection, connection.cursor() as cursor:
             cursor.execute(f"SELECT * FROM {task.table}")
-            batches = cursor.fetch_record_batch()
-            with pyarrow.parquet.ParquetWriter(task.target, batches.schema, compression="snappy") as writer:
-                for batch in batches:
-                    writer.write_batch(batch)
+            _write_batches(cursor.fetch_record_batch(), task)
 
     def load() -> None:
         with dbapi.connect(task.target) as connection, connection.cursor() as cursor:
@@ -76,16 +80,23 @@ def adbc(task: Task) -> Timed:
 
 def apitap(task: Task) -> Timed:
     import apitap
-    import polars.io.plugins  # noqa: F401  apitap would import these while being timed.
+    import polars.io.plugins  # noqa: F401
     import pyarrow  # noqa: F401
 
     if task.target_kind == Kind.POSTGRES:
-        return lambda: apitap.transfer(task.source, task.target, task.table)
-    return lambda: _sink(apitap.read(task.source, task.table).lazy(), task)
+        return lambda: apitap.transfer(task.source, task.target, task.table, parallel=task.workers)
+    return lambda: _sink(apitap.read(task.source, task.table, parallel=task.workers).lazy(), task)
 
 
-def _sink(frame: Any, task: Task) -> None:  # noqa: ANN401  Polars is not there when types are checked.
-    """Polars has the fastest writers, so the peers that only read use them too."""
+def _write_batches(batches: "RecordBatchReader", task: Task) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    with ParquetWriter(task.target, batches.schema, compression="snappy") as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+def _sink(frame: "LazyFrame", task: Task) -> None:
     match task.target_kind:
         case Kind.PARQUET:
             frame.sink_parquet(task.target, compression="snappy", maintain_order=False)
