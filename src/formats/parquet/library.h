@@ -1,6 +1,7 @@
 #pragma once
 
 #include <parquet/exception.h>
+#include <parquet/schema.h>
 
 #include <exception>
 #include <type_traits>
@@ -19,6 +20,15 @@ std::invoke_result_t<Call> Guarded(Call call) {
   } catch (const std::exception& error) {
     return Failure("{}", error.what());
   }
+}
+
+// How many Parquet columns a field has.
+inline int CountLeaves(const parquet::schema::Node& node) {
+  if (node.is_primitive()) return 1;
+  const auto& group = static_cast<const parquet::schema::GroupNode&>(node);
+  int count = 0;
+  for (int i = 0; i < group.field_count(); ++i) count += CountLeaves(*group.field(i));
+  return count;
 }
 
 }  // namespace towline::parquet_format

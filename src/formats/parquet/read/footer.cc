@@ -31,14 +31,6 @@ Status CheckMagic(arrow::io::RandomAccessFile& file) {
   return Status::OK();
 }
 
-int CountLeaves(const parquet::schema::Node& node) {
-  if (node.is_primitive()) return 1;
-  const auto& group = static_cast<const parquet::schema::GroupNode&>(node);
-  int count = 0;
-  for (int i = 0; i < group.field_count(); ++i) count += CountLeaves(*group.field(i));
-  return count;
-}
-
 // The file gives a chunk's encoded size, which a dictionary makes far smaller than its values.
 int64_t DecodedChunkBytes(const parquet::ColumnChunkMetaData& chunk, const parquet::ColumnDescriptor& column) {
   constexpr int64_t kAnySize = int64_t{1} << 40;  // Keeps the sums of a damaged footer from overflowing.

@@ -8,7 +8,7 @@
 #include "formats/parquet/parquet.h"
 #include "formats/parquet/stored_types.h"
 #include "formats/parquet/write/assembler.h"
-#include "formats/parquet/write/column_encoder.h"
+#include "formats/parquet/write/flat_encoder.h"
 #include "types/cast.h"
 
 namespace towline {
@@ -19,10 +19,32 @@ namespace {
 constexpr int64_t kRowGroupRows = 512 << 10;
 constexpr int64_t kRowGroupHeldBytes = 24 << 20;
 
+// Snappy and LZ4 look back only 64 KiB, so their pages can be small enough to stay in cache. Every column has one page
+// in the making, so a wide table's are smaller.
+int64_t PageBytes(int columns, const parquet::WriterProperties& properties) {
+  const arrow::Compression::type codec = properties.default_column_properties().compression();
+  const bool looks_far = codec == arrow::Compression::ZSTD || codec == arrow::Compression::BROTLI;
+  return std::clamp<int64_t>((8 << 20) / columns, 8 << 10, looks_far ? 512 << 10 : 128 << 10);
+}
+
 class ParquetEncoder final : public Encoder {
  public:
-  ParquetEncoder(const arrow::Schema& stored, std::vector<std::unique_ptr<ColumnEncoder>> columns, EmitFragment emit)
-      : stored_(stored), columns_(std::move(columns)), emit_(std::move(emit)) {}
+  ParquetEncoder(const arrow::Schema& stored, const FileLayout& layout, std::unique_ptr<PageFramer> framer,
+                 EmitFragment emit)
+      : stored_(stored), framer_(std::move(framer)), emit_(std::move(emit)) {
+    const int64_t page_bytes = PageBytes(stored.num_fields(), *layout.properties);
+    int leaf = 0;
+    for (int i = 0; i < stored.num_fields(); ++i) {
+      const Type& type = stored.field(i)->type();
+      const parquet::schema::NodePtr& node = layout.schema->group_node()->field(i);
+      if (node->is_group() || type->id() == arrow::Type::NA) {
+        columns_.push_back(MakeLibraryEncoder(stored.field(i)->WithType(PortableType(type)), layout.properties));
+      } else {
+        columns_.push_back(MakeFlatEncoder(*type, *layout.schema->Column(leaf), page_bytes, *framer_));
+      }
+      leaf += CountLeaves(*node);
+    }
+  }
 
   Status Write(const Rows& rows) override {
     if (rows->num_rows() == 0) return Status::OK();
@@ -52,6 +74,7 @@ class ParquetEncoder final : public Encoder {
   }
 
   const arrow::Schema& stored_;
+  std::unique_ptr<PageFramer> framer_;
   std::vector<std::unique_ptr<ColumnEncoder>> columns_;
   EmitFragment emit_;
   int64_t rows_ = 0;
@@ -66,7 +89,11 @@ Result<std::shared_ptr<parquet::WriterProperties>> WriterPropertiesFor(const Fil
   parquet::WriterProperties::Builder builder;
   // Arrow's LZ4 is Parquet's LZ4_RAW.
   builder.compression(compression.codec == arrow::Compression::LZ4_FRAME ? arrow::Compression::LZ4 : compression.codec);
-  if (compression.level) builder.compression_level(*compression.level);
+  if (compression.level) {
+    builder.compression_level(*compression.level);
+  } else if (compression.codec == arrow::Compression::GZIP) {
+    builder.compression_level(6);  // As gzip itself. Arrow's 9 is several times slower for next to nothing.
+  }
   return builder.created_by("towline version 0.1")
       ->max_row_group_length(std::numeric_limits<int64_t>::max())
       ->enable_store_decimal_as_integer()
@@ -86,19 +113,18 @@ class ParquetEncoding final : public Encoding {
     }
     if (stored.empty()) return BadData("a Parquet file needs at least one column");
     stored_ = arrow::schema(std::move(stored));
-    portable_ = arrow::schema(std::move(portable));
+    const arrow::Schema recorded(std::move(portable));
     ARROW_ASSIGN_OR_RAISE(layout_.properties, WriterPropertiesFor(request.options));
-    ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(portable_.get(), *layout_.properties, &layout_.schema));
-    ARROW_ASSIGN_OR_RAISE(const auto serialized, arrow::ipc::SerializeSchema(*portable_));
+    ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(&recorded, *layout_.properties, &layout_.schema));
+    ARROW_ASSIGN_OR_RAISE(const auto serialized, arrow::ipc::SerializeSchema(recorded));
     layout_.metadata =
         arrow::key_value_metadata({"ARROW:schema"}, {arrow::util::base64_encode(std::string_view(*serialized))});
     return Status::OK();
   }
 
   Result<std::unique_ptr<Encoder>> NewEncoder(EmitFragment emit) const override {
-    std::vector<std::unique_ptr<ColumnEncoder>> columns;
-    for (const auto& field : portable_->fields()) columns.push_back(MakeLibraryEncoder(field, layout_.properties));
-    return std::make_unique<ParquetEncoder>(*stored_, std::move(columns), std::move(emit));
+    ARROW_ASSIGN_OR_RAISE(auto framer, PageFramer::Make(*layout_.properties));
+    return std::make_unique<ParquetEncoder>(*stored_, layout_, std::move(framer), std::move(emit));
   }
 
   Result<std::unique_ptr<Assembler>> NewAssembler(std::shared_ptr<arrow::io::OutputStream> out) const override {
@@ -107,7 +133,6 @@ class ParquetEncoding final : public Encoding {
 
  private:
   std::shared_ptr<arrow::Schema> stored_;
-  std::shared_ptr<arrow::Schema> portable_;
   FileLayout layout_;
 };
 

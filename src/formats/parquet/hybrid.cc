@@ -1,0 +1,188 @@
+#include "formats/parquet/hybrid.h"
+
+#include <arrow/util/bit_util.h>
+#include <arrow/util/bitmap_ops.h>
+
+#include <algorithm>
+#include <array>
+
+#include "formats/parquet/kernels.h"
+
+namespace towline::parquet_format {
+namespace {
+
+constexpr int kGroup = 8;
+
+// Bit-packed runs are cut at this length, since some readers unpack a whole run at once.
+constexpr int64_t kMostPackedGroups = 512;
+
+// Writes 16 bytes, of which `width` count.
+void PackGroup(const uint16_t* values, int width, uint8_t* out) {
+  const auto pack_four = [width](uint64_t four) {
+    constexpr uint64_t kEven = 0x0000FFFF0000FFFF;
+    const uint64_t pairs = (four & kEven) | (((four >> 16) & kEven) << width);
+    return (pairs & 0xFFFFFFFF) | ((pairs >> 32) << (2 * width));
+  };
+  const uint64_t low = pack_four(LoadAs<uint64_t>(values));
+  const uint64_t high = pack_four(LoadAs<uint64_t>(values + 4));
+  StoreAs(out, low | (high << (4 * width - 1) << 1));
+  StoreAs(out + 8, high >> (64 - 4 * width));
+}
+
+uint8_t* PutRepeatedRun(int64_t count, uint16_t value, int width, uint8_t* out) {
+  out = PutVarint(count << 1, out);
+  StoreAs(out, value);
+  return out + ((width + 7) / 8);
+}
+
+// Cuts `count` values into runs at the borders of groups. `repeats(group, value)` says whether a whole group is that
+// value, `first(group)` gives its first, and `pack(begin, end, out)` writes groups.
+template <typename First, typename Repeats, typename Pack>
+uint8_t* EncodeRuns(int64_t count, int width, uint8_t* out, First first, Repeats repeats, Pack pack) {
+  // A shorter run saves too little to pay for two headers and the reader's detour.
+  const int64_t least_groups = std::max(1, 8 / width);
+  const int64_t whole_groups = count / kGroup;
+  int64_t written = 0;
+  const auto pack_until = [&](int64_t end) {
+    while (written < end) {
+      const int64_t groups = std::min(end - written, kMostPackedGroups);
+      out = PutVarint((groups << 1) | 1, out);
+      pack(written, written + groups, out);
+      out += groups * width;
+      written += groups;
+    }
+  };
+  // Any run that is long enough covers one of the groups that this looks at.
+  for (int64_t group = least_groups - 1; group < whole_groups; group += least_groups) {
+    const uint16_t value = first(group);
+    if (!repeats(group, value)) continue;
+    int64_t begin = group;
+    int64_t end = group + 1;
+    while (begin > written && repeats(begin - 1, value)) --begin;
+    while (end < whole_groups && repeats(end, value)) ++end;
+    if (end - begin < least_groups) continue;
+    pack_until(begin);
+    out = PutRepeatedRun((end - begin) * kGroup, value, width, out);
+    written = end;
+    group = end - 1;
+  }
+  pack_until((count + kGroup - 1) / kGroup);
+  return out;
+}
+
+}  // namespace
+
+uint8_t* EncodeIndices(std::span<const uint16_t> indices, int width, uint8_t* out) {
+  const uint16_t* values = indices.data();
+  const int64_t count = std::ssize(indices);
+  const auto first = [values](int64_t group) { return values[group * kGroup]; };
+  const auto repeats = [values](int64_t group, uint16_t value) {
+    const uint64_t four = value * uint64_t{0x0001000100010001};
+    const uint16_t* eight = values + (group * kGroup);
+    return ((LoadAs<uint64_t>(eight) ^ four) | (LoadAs<uint64_t>(eight + 4) ^ four)) == 0;
+  };
+  const auto pack = [=](int64_t group, int64_t end, uint8_t* to) {
+    for (const int64_t whole = std::min(end, count / kGroup); group < whole; ++group, to += width) {
+      PackGroup(values + (group * kGroup), width, to);
+    }
+    if (group == end) return;
+    std::array<uint16_t, kGroup> last{};
+    std::copy(values + (group * kGroup), values + count, last.begin());
+    PackGroup(last.data(), width, to);
+  };
+  return EncodeRuns(count, width, out, first, repeats, pack);
+}
+
+uint8_t* EncodeLevels(const uint8_t* bitmap, int64_t count, uint8_t* out) {
+  if (bitmap == nullptr) return PutRepeatedRun(count, 1, 1, out);
+  const auto first = [bitmap](int64_t group) { return static_cast<uint16_t>(bitmap[group] & 1); };
+  const auto repeats = [bitmap](int64_t group, uint16_t value) { return bitmap[group] == value * 0xFF; };
+  const auto pack = [=](int64_t group, int64_t end, uint8_t* to) {
+    std::memcpy(to, bitmap + group, end - group);
+    if (end * kGroup > count) to[end - group - 1] &= (1U << (count % kGroup)) - 1;
+  };
+  return EncodeRuns(count, 1, out, first, repeats, pack);
+}
+
+Status HybridDecoder::NextRun() {
+  uint64_t header = 0;
+  for (int shift = 0;; shift += 7) {
+    if (rest_.empty() || shift > 28) return Failure("a page has fewer values than its header says");
+    const uint8_t byte = rest_.front();
+    rest_ = rest_.subspan(1);
+    header |= uint64_t{byte & 0x7FU} << shift;
+    if (byte < 0x80) break;
+  }
+  left_ = static_cast<int64_t>(header >> 1);
+  if ((header & 1) != 0) {
+    // Some writers leave out the padding of the last group.
+    const int64_t size = std::min(left_ * width_, std::ssize(rest_));
+    left_ = size == left_ * width_ ? left_ * kGroup : size * 8 / width_;
+    packed_ = rest_.data();
+    packed_position_ = 0;
+    rest_ = rest_.subspan(size);
+    return Status::OK();
+  }
+  const size_t size = (width_ + 7) / 8;
+  if (rest_.size() < size) return Failure("a page ends inside a run");
+  packed_ = nullptr;
+  repeated_ = 0;
+  for (size_t i = 0; i < size; ++i) repeated_ |= uint32_t{rest_[i]} << (8 * i);
+  rest_ = rest_.subspan(size);
+  return Status::OK();
+}
+
+// Gives at least one value of the current bit-packed run, which has enough for all of `out`.
+int64_t HybridDecoder::UnpackSome(std::span<uint32_t> out) {
+  const uint8_t* from = packed_ + (packed_position_ / kGroup * width_);
+  const int64_t readable = std::to_address(rest_.end()) - from;
+  const int64_t skipped = packed_position_ % kGroup;
+  int64_t groups = skipped == 0 ? std::ssize(out) / kGroup : 0;
+  if ((groups * width_) + kUnpackSlackBytes > readable) groups = (readable - kUnpackSlackBytes) / std::max(width_, 1);
+  if (groups > 0 && skipped == 0) {
+    UnpackGroups(from, width_, groups, out.data());
+    return groups * kGroup;
+  }
+  std::array<uint8_t, 32 + kUnpackSlackBytes> padded{};
+  std::array<uint32_t, kGroup> group{};
+  std::memcpy(padded.data(), from, std::min<int64_t>(readable, width_));
+  UnpackGroups(padded.data(), width_, 1, group.data());
+  const int64_t count = std::min(kGroup - skipped, std::ssize(out));
+  std::copy_n(group.begin() + skipped, count, out.begin());
+  return count;
+}
+
+Status HybridDecoder::ReadIndices(std::span<uint32_t> out) {
+  while (!out.empty()) {
+    while (left_ == 0) ARROW_RETURN_NOT_OK(NextRun());
+    int64_t count = std::min(left_, std::ssize(out));
+    if (packed_ != nullptr) {
+      count = UnpackSome(out.first(count));
+      packed_position_ += count;
+    } else {
+      std::fill_n(out.begin(), count, repeated_);
+    }
+    left_ -= count;
+    out = out.subspan(count);
+  }
+  return Status::OK();
+}
+
+Status HybridDecoder::ReadLevels(int64_t count, uint8_t* bitmap, int64_t offset) {
+  for (const int64_t end = offset + count; offset < end;) {
+    while (left_ == 0) ARROW_RETURN_NOT_OK(NextRun());
+    const int64_t taken = std::min(left_, end - offset);
+    if (packed_ != nullptr) {
+      arrow::internal::CopyBitmap(packed_, packed_position_, taken, bitmap, offset);
+      packed_position_ += taken;
+    } else {
+      if (repeated_ > 1) return Failure("a definition level is out of range");
+      arrow::bit_util::SetBitsTo(bitmap, offset, taken, repeated_ == 1);
+    }
+    left_ -= taken;
+    offset += taken;
+  }
+  return Status::OK();
+}
+
+}  // namespace towline::parquet_format
