@@ -1,6 +1,5 @@
 #include "formats/parquet/stored_types.h"
 
-#include <arrow/type_traits.h>
 #include <arrow/util/key_value_metadata.h>
 
 #include <algorithm>
@@ -42,13 +41,6 @@ FieldPointer StoredField(const FieldPointer& field) {
   if (type.id() == arrow::Type::TIMESTAMP) {
     const auto& timestamp = static_cast<const arrow::TimestampType&>(type);
     return field->WithType(arrow::timestamp(std::max(timestamp.unit(), arrow::TimeUnit::MILLI), timestamp.timezone()));
-  }
-  if (arrow::is_decimal(type.id())) {
-    const auto& decimal = static_cast<const arrow::DecimalType&>(type);
-    const int scale = std::max(decimal.scale(), 0);
-    const int precision = std::max(decimal.precision() - decimal.scale(), 0) + scale;
-    const bool fits = precision <= arrow::Decimal256Type::kMaxPrecision;
-    return field->WithType(fits ? DecimalType(precision, scale) : arrow::utf8());
   }
   return MapChildren(field, StoredField);
 }

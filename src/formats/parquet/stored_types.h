@@ -7,7 +7,7 @@
 
 namespace towline::parquet_format {
 
-// At any depth: intervals become text, seconds become milliseconds, and a decimal's scale comes within its precision.
+// At any depth: intervals become text, and timestamps in seconds become milliseconds.
 std::shared_ptr<arrow::Field> StoredField(const std::shared_ptr<arrow::Field>& field);
 
 // Turns the text that StoredField marked back into intervals.

@@ -33,6 +33,9 @@ class ColumnDecoder {
   virtual Status Skip(int64_t rows) = 0;
 };
 
+// Our own decoder for a flat field of a common type, else libparquet's.
+Result<std::unique_ptr<ColumnDecoder>> MakeColumnDecoder(const FieldRequest& request);
+
 // libparquet's decoder, for any field.
 Result<std::unique_ptr<ColumnDecoder>> MakeLibraryDecoder(const FieldRequest& request);
 

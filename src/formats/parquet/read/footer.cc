@@ -97,7 +97,16 @@ Result<std::shared_ptr<arrow::Schema>> Footer::ArrowSchema(arrow::TimeUnit::type
                                              metadata->key_value_metadata(), &schema);
   });
   if (!status.ok()) return BadData("its schema cannot be read: {}", status.message());
-  return schema;
+
+  // libparquet leaves these two as raw bytes.
+  arrow::FieldVector fields = schema->fields();
+  for (int i = 0; i < schema->num_fields(); ++i) {
+    if (!IsFlat(i)) continue;
+    const parquet::LogicalType& logical = *metadata->schema()->Column(leaves[i].front())->logical_type();
+    if (logical.is_interval()) fields[i] = fields[i]->WithType(arrow::month_day_nano_interval());
+    if (logical.is_enum()) fields[i] = fields[i]->WithType(arrow::utf8());
+  }
+  return arrow::schema(std::move(fields));
 }
 
 bool Footer::IsFlat(int field) const {

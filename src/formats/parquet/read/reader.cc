@@ -43,7 +43,7 @@ class RowGroupCursor {
       for (const int leaf : file.footer->leaves[request.field]) {
         stored_bytes_ += metadata->ColumnChunk(leaf)->total_compressed_size();
       }
-      return MakeLibraryDecoder(request).Value(&decoders_[i]);
+      return MakeColumnDecoder(request).Value(&decoders_[i]);
     });
   }
 

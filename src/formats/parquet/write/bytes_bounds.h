@@ -26,7 +26,8 @@ class BytesBounds {
   // `head` is the value's first 8 bytes, filled up with zeros. It settles nearly every value.
   void Add(Bytes value, uint64_t head) {
     const uint64_t rank = std::byteswap(head) ^ sign_;
-    if (rank <= min_rank_ || rank >= max_rank_) [[unlikely]] Compare(value, rank);
+    if (rank <= min_rank_ || rank >= max_rank_) [[unlikely]]
+      Compare(value, rank);
   }
 
   // Also starts afresh.

@@ -49,7 +49,8 @@ constexpr auto kHeadMasks = [] {
 // Fills only the first `kWords`.
 template <size_t kWords>
 [[gnu::always_inline]] inline Head HeadOf(Bytes value, const uint8_t* readable_end) {
-  if (readable_end - value.data() < int64_t{kHeadBytes}) [[unlikely]] return HeadNearEnd(value);
+  if (readable_end - value.data() < int64_t{kHeadBytes}) [[unlikely]]
+    return HeadNearEnd(value);
   const Head& mask = kHeadMasks[std::min(value.size(), kHeadBytes)];
   const auto word = [&](size_t i) { return i < kWords ? LoadAs<uint64_t>(value.data() + (i * 8)) & mask[i] : 0; };
   return {word(0), word(1), word(2)};

@@ -88,7 +88,9 @@ class FlatEncoder final : public ColumnEncoder {
   int64_t staged_indices() const { return chunk_.use_dictionary ? values_in_page_ : 0; }
 
   // A dictionary of one value still gets one bit, since some readers reject none.
-  int IndexWidth() const { return std::bit_width(static_cast<uint64_t>(std::max<int64_t>(values_->dictionary_entries() - 1, 1))); }
+  int IndexWidth() const {
+    return std::bit_width(static_cast<uint64_t>(std::max<int64_t>(values_->dictionary_entries() - 1, 1)));
+  }
 
   void FindPresent(Step& step) {
     present_.assign((step.rows + 63) / 64, 0);

@@ -78,7 +78,8 @@ Status PageFramer::AddDictionaryPage(Bytes page, int64_t entries, arrow::BufferB
 
 Status PageFramer::AddPage(Bytes page, parquet::PageType::type type, int64_t count, parquet::Encoding::type encoding,
                            arrow::BufferBuilder& out, ChunkDetails& details) {
-  if (std::ssize(page) > kMostPageBytes / 8 * 7) return BadData("a value of about 2 GB is too large for a Parquet page");
+  if (std::ssize(page) > kMostPageBytes / 8 * 7)
+    return BadData("a value of about 2 GB is too large for a Parquet page");
   std::array<uint8_t, 16> prefix{};
   int64_t prefix_size = 0;
   Bytes body = page;
