@@ -1,11 +1,12 @@
 #include "types/cast.h"
 
+#include <arrow/array/builder_binary.h>
+#include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
 #include <arrow/util/bitmap_ops.h>
-#include <arrow/util/decimal.h>
 
 #include "types/cast_parts.h"
 #include "types/names.h"
@@ -27,14 +28,43 @@ Column Relabel(const Column& column, const Type& type) {
 // Only for the casts that Arrow makes exactly: between layouts of the same values.
 Result<Column> ChangeLayout(const Column& column, const Type& type) { return arrow::compute::Cast(*column, type); }
 
+// To utf8 or binary, whichever the views are. `position(row)` is where in `views` the value of a row is, or -1.
+template <typename Position>
+Result<Column> CopyViews(const arrow::BinaryViewArray& views, int64_t length, Position position) {
+  arrow::BinaryBuilder builder;
+  ARROW_RETURN_NOT_OK(builder.Reserve(length));
+  for (int64_t row = 0; row < length; ++row) {
+    const int64_t at = position(row);
+    ARROW_RETURN_NOT_OK(at < 0 || views.IsNull(at) ? builder.AppendNull() : builder.Append(views.GetView(at)));
+  }
+  ARROW_ASSIGN_OR_RAISE(const Column bytes, builder.Finish());
+  return views.type_id() == Id::STRING_VIEW ? Relabel(bytes, arrow::utf8()) : bytes;
+}
+
+// To utf8, binary or float32. Arrow's own casts take time in proportion to a slice's offset, so each starts at 0.
+Result<Column> ToPlainLayout(const Column& column, const Type& type) {
+  if (arrow::is_binary_view_like(column->type_id())) {
+    return CopyViews(static_cast<const arrow::BinaryViewArray&>(*column), column->length(), std::identity());
+  }
+  ARROW_ASSIGN_OR_RAISE(const Column whole, arrow::Concatenate({column}));
+  return ChangeLayout(whole, type);
+}
+
 // Picks before it casts, because a value that no row uses need not fit.
-Result<Column> Pick(Column values, const arrow::Array& positions, const Type& type) {
-  ARROW_ASSIGN_OR_RAISE(const Type canonical, CanonicalType(values->type()));
+Result<Column> Pick(Column values, const Column& positions, const Type& type) {
+  if (arrow::is_binary_view_like(values->type_id())) {
+    ARROW_ASSIGN_OR_RAISE(const Column wide, CastExact(positions, arrow::int64()));
+    const auto& at = static_cast<const arrow::Int64Array&>(*wide);
+    ARROW_ASSIGN_OR_RAISE(values, CopyViews(static_cast<const arrow::BinaryViewArray&>(*values), at.length(),
+                                            [&](int64_t row) { return at.IsNull(row) ? -1 : at.Value(row); }));
+    return CastExact(values, type);
+  }
   if (!arrow::is_primitive(values->type_id()) && !arrow::is_base_binary_like(values->type_id())) {
+    ARROW_ASSIGN_OR_RAISE(const Type canonical, CanonicalType(values->type()));
     ARROW_ASSIGN_OR_RAISE(values, CastExact(values, canonical));
   }
-  ARROW_ASSIGN_OR_RAISE(const Column picked, arrow::compute::Take(*values, positions));
-  return CastExact(picked, type);
+  ARROW_ASSIGN_OR_RAISE(values, arrow::compute::Take(*values, *positions));
+  return CastExact(values, type);
 }
 
 Result<Column> ExpandRuns(const arrow::RunEndEncodedArray& runs, const Type& type) {
@@ -44,7 +74,8 @@ Result<Column> ExpandRuns(const arrow::RunEndEncodedArray& runs, const Type& typ
   for (int64_t run = 0; run < ends->length(); ++run) {
     positions.resize(static_cast<const arrow::Int64Array&>(*ends).Value(run), run);
   }
-  return Pick(runs.LogicalValues(), arrow::Int64Array(runs.length(), arrow::Buffer::Wrap(positions)), type);
+  return Pick(runs.LogicalValues(), std::make_shared<arrow::Int64Array>(runs.length(), arrow::Buffer::Wrap(positions)),
+              type);
 }
 
 Result<Column> FromExtension(const arrow::ExtensionArray& column, const Type& type) {
@@ -120,7 +151,7 @@ Result<Column> CastExact(const Column& column, const Type& type) {
 
   if (from->id() == Id::DICTIONARY) {
     const auto& coded = static_cast<const arrow::DictionaryArray&>(*column);
-    return cast::Pick(coded.dictionary(), *coded.indices(), type);
+    return cast::Pick(coded.dictionary(), coded.indices(), type);
   }
   if (from->id() == Id::RUN_END_ENCODED) {
     return cast::ExpandRuns(static_cast<const arrow::RunEndEncodedArray&>(*column), type);
@@ -138,8 +169,8 @@ Result<Column> CastExact(const Column& column, const Type& type) {
   ARROW_ASSIGN_OR_RAISE(const Type canonical_from, CanonicalType(from));
   if (!canonical_from->Equals(*from)) {
     const bool layout_only = arrow::is_base_binary_like(canonical_from->id()) || from->id() == Id::HALF_FLOAT;
-    ARROW_ASSIGN_OR_RAISE(const Column canonical,
-                          layout_only ? cast::ChangeLayout(column, canonical_from) : CastExact(column, canonical_from));
+    ARROW_ASSIGN_OR_RAISE(const Column canonical, layout_only ? cast::ToPlainLayout(column, canonical_from)
+                                                              : CastExact(column, canonical_from));
     return CastExact(canonical, type);
   }
   ARROW_ASSIGN_OR_RAISE(const Type canonical_to, CanonicalType(type));

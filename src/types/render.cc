@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "types/names.h"
+#include "types/render_date_format.h"
 #include "types/render_digits.h"
 #include "types/render_kernel.h"
 
@@ -22,7 +23,7 @@ Result<Text> FinishText(arrow::StringBuilder& builder) {
   return text;
 }
 
-// `spell(row, text)` appends the text of a row that is not NULL.
+// `spell(row, text)` appends the text of a row that is not NULL. It may return a Status.
 template <typename Spell>
 Result<Text> RenderRows(const arrow::Array& column, Spell spell) {
   arrow::StringBuilder builder;
@@ -33,7 +34,11 @@ Result<Text> RenderRows(const arrow::Array& column, Spell spell) {
       continue;
     }
     text.clear();
-    spell(row, text);
+    if constexpr (std::is_void_v<decltype(spell(row, text))>) {
+      spell(row, text);
+    } else {
+      ARROW_RETURN_NOT_OK(spell(row, text));
+    }
     ARROW_RETURN_NOT_OK(builder.Append(text));
   }
   return FinishText(builder);
@@ -166,6 +171,10 @@ Result<Text> RenderColumn(const Column& column, const Spelling& spelling) {
   if (type.id() == Id::STRING) return std::static_pointer_cast<arrow::StringArray>(column);
   if (IsJson(type)) return RenderColumn(static_cast<const arrow::ExtensionArray&>(*column).storage());
   if (column->length() == 0) return RenderRows(*column, [](int64_t, std::string&) {});
+  if (render::UsesDateFormat(type, spelling)) {
+    ARROW_ASSIGN_OR_RAISE(const auto format, render::DateFormat::Parse(spelling.date_format));
+    return RenderRows(*column, [&](int64_t row, std::string& text) { return format.Append(*column, row, text); });
+  }
   if (const auto kernel = render::KernelFor(type)) return RenderWithKernel(*column->data(), *kernel, spelling.decimal);
   switch (type.id()) {
     case Id::BINARY:

@@ -1,5 +1,6 @@
 #include "types/render_kernel.h"
 
+#include <arrow/util/bit_util.h>
 #include <arrow/util/decimal.h>
 
 #include "types/canonical.h"
@@ -14,6 +15,37 @@ using Id = arrow::Type;
 
 constexpr int64_t kNanosPerSecond = 1'000'000'000;
 
+uint64_t AllRows(const Cells& cells) { return ~uint64_t{0} >> (Cells::kMostRows - cells.cursors.size()); }
+
+uint64_t ValidRows(const ArrayData& column, const Cells& cells) {
+  const uint64_t all = AllRows(cells);
+  if (column.buffers[0] == nullptr) return column.type->id() == Id::NA ? 0 : all;
+  const int64_t first = column.offset + cells.first_row;
+  const uint8_t* bytes = column.buffers[0]->data() + first / 8;
+  const int64_t bytes_left = column.buffers[0]->size() - first / 8;
+  unsigned __int128 bits = 0;
+  if (bytes_left >= 16) {
+    std::memcpy(&bits, bytes, 16);
+  } else {
+    std::memcpy(&bits, bytes, bytes_left);
+  }
+  return static_cast<uint64_t>(bits >> (first % 8)) & all;
+}
+
+// `put(i, out)` writes the value in row `first_row + i`, and returns its end.
+template <typename Put>
+[[gnu::flatten]] void WriteCells(const ArrayData& column, const Cells& cells, Put put) {
+  // Copies, because a write through a char pointer could change them as far as the compiler knows.
+  char** const cursors = cells.cursors.data();
+  const char terminator = cells.terminator;
+  for (uint64_t rows = WriteNullCells(column, cells); rows != 0; rows &= rows - 1) {
+    const int i = std::countr_zero(rows);
+    char* const end = put(i, cursors[i]);
+    *end = terminator;
+    cursors[i] = end + 1;
+  }
+}
+
 // `put(value, out)` writes a value and returns its end.
 template <typename Value, typename Put>
 void WriteValues(const ArrayData& column, const Cells& cells, Put put) {
@@ -25,9 +57,7 @@ void WriteValues(const ArrayData& column, const Cells& cells, Put put) {
   });
 }
 
-void WriteNulls(const ArrayData& column, const Cells& cells) {
-  WriteCells(column, cells, [](int, char* out) { return out; });
-}
+void WriteNulls(const ArrayData& column, const Cells& cells) { WriteNullCells(column, cells); }
 
 void WriteBooleans(const ArrayData& column, const Cells& cells) {
   const uint8_t* bits = column.buffers[1]->data();
@@ -82,14 +112,29 @@ void WriteDecimals(const ArrayData& column, const Cells& cells) {
   });
 }
 
+// DuckDB's files hold an infinite date or timestamp as the largest count, or its negative.
+template <typename Count>
+bool IsInfinite(Count count) {
+  return Magnitude(count) == std::numeric_limits<Count>::max();
+}
+
+char* PutInfinity(bool negative, char* out) { return PutWord("infinity", PutSign(negative, out)); }
+
 void WriteDates(const ArrayData& column, const Cells& cells) {
-  WriteValues<int32_t>(column, cells, [](int32_t days, char* out) { return PutEra(days, PutDate(days, out)); });
+  WriteValues<int32_t>(column, cells, [](int32_t days, char* out) {
+    if (days >= kFirstDayOfYear1 && days <= kLastDayOfYear9999) [[likely]]
+      return PutDate(days, out);
+    return IsInfinite(days) ? PutInfinity(days < 0, out) : PutEra(days, PutDate(days, out));
+  });
 }
 
 template <int64_t PerSecond>
 void WriteTimestamps(const ArrayData& column, const Cells& cells) {
   const bool zoned = !static_cast<const arrow::TimestampType&>(*column.type).timezone().empty();
   WriteValues<int64_t>(column, cells, [zoned](int64_t ticks, char* out) {
+    // In nanoseconds the largest count is a moment in 2262, which pandas uses as one.
+    if (PerSecond != kNanosPerSecond && IsInfinite(ticks)) [[unlikely]]
+      return PutInfinity(ticks < 0, out);
     const auto [days, rest] = DivideDown(ticks, PerSecond * kSecondsPerDay);
     const auto of_day = static_cast<uint64_t>(rest);
     out = PutDate(days, out);
@@ -156,20 +201,17 @@ void WriteUuids(const ArrayData& column, const Cells& cells) {
 
 }  // namespace
 
-uint64_t ValidRows(const ArrayData& column, const Cells& cells) {
-  const auto count = static_cast<int64_t>(cells.cursors.size());
-  const uint64_t all = ~uint64_t{0} >> (Cells::kMostRows - count);
-  if (column.buffers[0] == nullptr) return column.type->id() == Id::NA ? 0 : all;
-  const int64_t first = column.offset + cells.first_row;
-  const uint8_t* bytes = column.buffers[0]->data() + first / 8;
-  const int64_t bytes_left = column.buffers[0]->size() - first / 8;
-  unsigned __int128 bits = 0;
-  if (bytes_left >= 16) {
-    std::memcpy(&bits, bytes, 16);
-  } else {
-    std::memcpy(&bits, bytes, bytes_left);
+uint64_t WriteNullCells(const ArrayData& column, const Cells& cells) {
+  char** const cursors = cells.cursors.data();
+  const char terminator = cells.terminator;
+  const uint64_t valid = ValidRows(column, cells);
+  const uint64_t nulls = AllRows(cells) & ~valid;
+  for (uint64_t rows = cells.null_text.empty() ? 0 : nulls; rows != 0; rows &= rows - 1) {
+    char*& cursor = cursors[std::countr_zero(rows)];
+    cursor = PutWord(cells.null_text, cursor);
   }
-  return static_cast<uint64_t>(bits >> (first % 8)) & all;
+  for (uint64_t rows = nulls; rows != 0; rows &= rows - 1) *cursors[std::countr_zero(rows)]++ = terminator;
+  return valid;
 }
 
 std::optional<Kernel> KernelFor(const arrow::DataType& type) {

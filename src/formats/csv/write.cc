@@ -1,9 +1,168 @@
+// Writes CSV and TSV: rows become lines, then the wanted encoding, then compressed members, all on the workers.
+#include <arrow/array/util.h>
+#include <arrow/scalar.h>
+
 #include "formats/csv/csv.h"
+#include "formats/csv/write_charset.h"
+#include "formats/csv/write_compress.h"
+#include "formats/csv/write_lines.h"
+#include "types/render.h"
 
 namespace towline {
+namespace csv {
+namespace {
 
-Result<std::unique_ptr<Encoding>> MakeCsvEncoding(const WriteRequest&, RunContext&) {
-  return Failure("writing CSV is not implemented yet");
+using Bytes = std::shared_ptr<arrow::Buffer>;
+
+// Plain lines are still in the core's cache when the kernel copies them. A compressor needs a longer run to learn from.
+constexpr int64_t kPlainFragmentBytes = 256 << 10;
+constexpr int64_t kCompressedFragmentBytes = 2 << 20;
+
+class CsvEncoder final : public Encoder {
+ public:
+  CsvEncoder(LineWriter lines, Recoder recoder, MemberCompressor compressor, EmitFragment emit, RunContext* blank_lines)
+      : lines_(std::move(lines)),
+        recoder_(std::move(recoder)),
+        compressor_(std::move(compressor)),
+        emit_(std::move(emit)),
+        blank_lines_(blank_lines),
+        fragment_bytes_(compressor_.compresses() ? kCompressedFragmentBytes : kPlainFragmentBytes) {}
+
+  Status Write(const Rows& rows) override {
+    if (blank_lines_ != nullptr && rows->column(0)->null_count() > 0) {
+      std::exchange(blank_lines_, nullptr)
+          ->Note("a NULL in a file of one column is a blank line, which some readers skip; --null gives it a text");
+    }
+    const Status status = Encode(*rows);
+    return misfit_.empty() ? status : At(PlaceOfMisfit(*rows), status);
+  }
+
+  Status Flush() override {
+    if (row_count_ == 0) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(Bytes bytes, text_.Finish(/*shrink_to_fit=*/false));
+    ARROW_ASSIGN_OR_RAISE(bytes, recoder_.Convert(std::move(bytes), misfit_));
+    ARROW_ASSIGN_OR_RAISE(bytes, compressor_.Compress(std::move(bytes)));
+    return emit_({.bytes = {std::move(bytes)}, .rows = std::exchange(row_count_, 0)});
+  }
+
+ private:
+  Status Encode(const arrow::RecordBatch& rows) {
+    ARROW_RETURN_NOT_OK(lines_.Load(rows));
+    for (int64_t row = 0; row < rows.num_rows();) {
+      if (row_count_ == 0) ARROW_RETURN_NOT_OK(text_.Reserve(fragment_bytes_));
+      const int64_t before = text_.length();
+      ARROW_ASSIGN_OR_RAISE(const int64_t count, lines_.Append(row, text_));
+      row += count;
+      row_count_ += count;
+      // Ends while more lines like these would still fit, so that every buffer has the same size and is used again.
+      const int64_t added = text_.length() - before;
+      if (text_.length() + 2 * added > fragment_bytes_) ARROW_RETURN_NOT_OK(Flush());
+    }
+    // A character that the encoding lacks must come to light while its column can still be found.
+    return recoder_.converts() ? Flush() : Status::OK();
+  }
+
+  std::string PlaceOfMisfit(const arrow::RecordBatch& rows) const {
+    for (int i = 0; i < rows.num_columns(); ++i) {
+      const auto text = RenderColumn(rows.column(i));
+      for (int64_t row = 0; text.ok() && row < rows.num_rows(); ++row) {
+        const std::string_view value = (*text)->GetView(row);
+        if (value.contains(misfit_)) return fmt::format("column {}, value {}", rows.column_name(i), Excerpt(value));
+      }
+    }
+    return "the options";
+  }
+
+  LineWriter lines_;
+  Recoder recoder_;
+  MemberCompressor compressor_;
+  EmitFragment emit_;
+  RunContext* blank_lines_;  // Whom to tell of the first, where NULLs make them.
+  int64_t fragment_bytes_;
+  arrow::BufferBuilder text_;
+  int64_t row_count_ = 0;
+  std::string misfit_;
+};
+
+class CsvAssembler final : public Assembler {
+ public:
+  explicit CsvAssembler(std::shared_ptr<arrow::io::OutputStream> out) : out_(std::move(out)) {}
+
+  Status Append(const Fragment& fragment) override { return out_->Write(fragment.bytes.front()); }
+  Status Finish() override { return Status::OK(); }
+
+ private:
+  std::shared_ptr<arrow::io::OutputStream> out_;
+};
+
+Result<Bytes> HeaderLine(const WriteRequest& request) {
+  arrow::FieldVector fields;
+  arrow::ArrayVector names;
+  for (const std::string& name : request.schema->field_names()) {
+    fields.push_back(arrow::field(Excerpt(name), arrow::utf8()));
+    ARROW_ASSIGN_OR_RAISE(names.emplace_back(), arrow::MakeArrayFromScalar(arrow::StringScalar(name), 1));
+  }
+  const auto row = arrow::RecordBatch::Make(arrow::schema(fields), 1, names);
+  ARROW_ASSIGN_OR_RAISE(LineWriter writer, LineWriter::Make(*row->schema(), request.options));
+  arrow::BufferBuilder line;
+  ARROW_RETURN_NOT_OK(writer.Load(*row));
+  ARROW_RETURN_NOT_OK(writer.Append(0, line));
+  return line.Finish();
+}
+
+// What comes before the rows. In a compressed file it is a member even if it is empty, as a valid file needs one.
+Result<Bytes> FileHead(const WriteRequest& request, const Compression& compression) {
+  ARROW_ASSIGN_OR_RAISE(Recoder recoder, Recoder::Open(request.options.encoding));
+  ARROW_ASSIGN_OR_RAISE(MemberCompressor compressor, MemberCompressor::Make(compression));
+  std::string head = recoder.byte_order_mark();
+  if (request.options.header) {
+    std::string misfit;
+    ARROW_ASSIGN_OR_RAISE(Bytes line, At("the header", HeaderLine(request)));
+    ARROW_ASSIGN_OR_RAISE(line, At("the header", recoder.Convert(line, misfit)));
+    head += std::string_view(*line);
+  }
+  return compressor.Compress(arrow::Buffer::FromString(std::move(head)));
+}
+
+class CsvEncoding final : public Encoding {
+ public:
+  CsvEncoding(WriteRequest request, Compression compression, LineWriter lines, Bytes head, RunContext& context)
+      : request_(std::move(request)),
+        compression_(compression),
+        lines_(std::move(lines)),
+        head_(std::move(head)),
+        context_(context) {}
+
+  Result<std::unique_ptr<Encoder>> NewEncoder(EmitFragment emit) const override {
+    ARROW_ASSIGN_OR_RAISE(Recoder recoder, Recoder::Open(request_.options.encoding));
+    ARROW_ASSIGN_OR_RAISE(MemberCompressor compressor, MemberCompressor::Make(compression_));
+    const bool blank_lines = request_.schema->num_fields() == 1 && request_.options.null_text.value_or("").empty();
+    return std::make_unique<CsvEncoder>(lines_, std::move(recoder), std::move(compressor), std::move(emit),
+                                        blank_lines ? &context_ : nullptr);
+  }
+
+  Result<std::unique_ptr<Assembler>> NewAssembler(std::shared_ptr<arrow::io::OutputStream> out) const override {
+    ARROW_RETURN_NOT_OK(out->Write(head_));
+    return std::make_unique<CsvAssembler>(std::move(out));
+  }
+
+ private:
+  WriteRequest request_;
+  Compression compression_;
+  LineWriter lines_;
+  Bytes head_;
+  RunContext& context_;
+};
+
+}  // namespace
+}  // namespace csv
+
+Result<std::unique_ptr<Encoding>> MakeCsvEncoding(const WriteRequest& request, RunContext& context) {
+  const std::string& codec = request.options.compression;
+  ARROW_ASSIGN_OR_RAISE(const Compression compression, ParseCompression(codec.empty() ? "none" : codec));
+  ARROW_ASSIGN_OR_RAISE(csv::LineWriter lines, csv::LineWriter::Make(*request.schema, request.options));
+  ARROW_ASSIGN_OR_RAISE(auto head, csv::FileHead(request, compression));
+  return std::make_unique<csv::CsvEncoding>(request, compression, std::move(lines), std::move(head), context);
 }
 
 }  // namespace towline

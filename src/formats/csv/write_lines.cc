@@ -1,0 +1,159 @@
+// Lines are built a column at a time, each in a slot that is large enough for its worst case, and then joined. The
+// slots of one round stay in the first-level cache.
+#include "formats/csv/write_lines.h"
+
+#include <array>
+
+#include "types/render.h"
+#include "types/render_date_format.h"
+
+namespace towline::csv {
+namespace {
+
+using render::Cells;
+
+Status CheckWritingDialect(const Quoting& dialect, const Spelling& spelling, std::string_view null_text) {
+  const auto unusable = [](char c) { return c == '\n' || c == '\r' || static_cast<uint8_t>(c) >= 0x80; };
+  const char quote = dialect.quote();
+  if (unusable(dialect.delimiter()) || unusable(quote) || unusable(dialect.escape())) {
+    return BadUsage("--delimiter, --quote and --escape take an ASCII character that is not a line break");
+  }
+  if (quote != '\0' && (dialect.delimiter() == quote || dialect.delimiter() == dialect.escape())) {
+    return BadUsage("--delimiter must differ from --quote and --escape");
+  }
+  if (spelling.decimal != '.' && spelling.decimal != ',') return BadUsage("--decimal is a point or a comma");
+  const auto breaks_field = [&](char c) { return c == '\n' || c == '\r' || c == dialect.delimiter() || c == quote; };
+  if (std::ranges::any_of(null_text, breaks_field)) {
+    return BadUsage("--null cannot hold the delimiter, the quote or a line break");
+  }
+  return spelling.date_format.empty() ? Status::OK() : render::DateFormat::Parse(spelling.date_format).status();
+}
+
+Quoting QuotingOfColumn(Quoting quoting, std::string_view null_text, int column, int columns) {
+  quoting.ReserveWord(null_text);
+  if (quoting.quote() == '\0') return quoting;
+  // Other readers' words for NULL, and PostgreSQL's for the end of the data.
+  for (const std::string_view word : {"", "NULL", "\\N", "\\."}) quoting.ReserveWord(word);
+  // What could start a comment, a byte-order mark or a blank line.
+  if (column == 0) {
+    for (const std::string_view prefix : {"#", "\uFEFF"}) quoting.ReservePrefix(prefix);
+  }
+  if (columns == 1) {
+    for (const std::string_view prefix : {" ", "\t"}) quoting.ReservePrefix(prefix);
+  }
+  return quoting;
+}
+
+// The kernel for a type, if nothing that it writes can need quotes.
+std::optional<render::Kernel> BareKernel(const arrow::DataType& type, const Quoting& dialect, const Spelling& spelling,
+                                         std::string_view null_text) {
+  const auto kernel = render::KernelFor(type);
+  if (!kernel || render::UsesDateFormat(type, spelling)) return std::nullopt;
+  const bool fractional = arrow::is_floating(type.id()) || arrow::is_decimal(type.id());
+  const auto may_write = [&](char c) { return kernel->alphabet.contains(c) || (fractional && c == spelling.decimal); };
+  const bool may_look_null = !null_text.empty() && std::ranges::all_of(null_text, may_write);
+  if (may_look_null || may_write(dialect.delimiter()) || may_write(dialect.quote()) || may_write(dialect.escape())) {
+    return std::nullopt;
+  }
+  return kernel;
+}
+
+}  // namespace
+
+Result<LineWriter> LineWriter::Make(const arrow::Schema& schema, const FileOptions& options) {
+  const char quote = options.quote.value_or('"');
+  const Quoting dialect(options.delimiter.value_or(options.format == "tsv" ? '\t' : ','), quote,
+                        options.escape.value_or(quote));
+  LineWriter writer;
+  writer.spelling_ = {options.decimal.value_or('.'), options.date_format};
+  writer.null_text_ = options.null_text.value_or("");
+  writer.crlf_ = options.crlf;
+  ARROW_RETURN_NOT_OK(CheckWritingDialect(dialect, writer.spelling_, writer.null_text_));
+  if (schema.num_fields() == 0) return BadData("there are no columns to write");
+
+  writer.fixed_bytes_ = render::kOverrunBytes;
+  for (int i = 0; i < schema.num_fields(); ++i) {
+    const char line_end = options.crlf ? '\r' : '\n';
+    const Field& field = writer.fields_.emplace_back(
+        "column " + schema.field(i)->name(), QuotingOfColumn(dialect, writer.null_text_, i, schema.num_fields()),
+        i + 1 < schema.num_fields() ? dialect.delimiter() : line_end,
+        BareKernel(*schema.field(i)->type(), dialect, writer.spelling_, writer.null_text_));
+    writer.fixed_bytes_ +=
+        std::max<int64_t>(field.kernel ? field.kernel->most_bytes : 2, std::ssize(writer.null_text_)) + 1;
+  }
+  return writer;
+}
+
+Status LineWriter::Load(const arrow::RecordBatch& rows) {
+  loaded_rows_ = rows.num_rows();
+  for (int i = 0; i < rows.num_columns(); ++i) {
+    Field& field = fields_[i];
+    field.values = rows.column_data(i);
+    if (field.kernel || field.values->type->id() == arrow::Type::STRING) continue;
+    ARROW_ASSIGN_OR_RAISE(const auto text, At(field.place, RenderColumn(rows.column(i), spelling_)));
+    field.values = text->data();
+  }
+  return Status::OK();
+}
+
+Status LineWriter::PlaceLines(int64_t first_row, std::span<char*> starts) {
+  constexpr int64_t kFewBytes = 128;
+  constexpr int64_t kCacheLine = 64;
+  std::array<int64_t, Cells::kMostRows> text_bytes{};
+  int64_t shared_text_bytes = 0;
+  for (const Field& field : fields_) {
+    if (field.kernel) continue;
+    const int32_t* offsets = field.values->GetValues<int32_t>(1) + first_row;
+    if (const int64_t total = offsets[starts.size()] - offsets[0]; total <= kFewBytes) {
+      shared_text_bytes += total;
+    } else {
+      for (size_t i = 0; i < starts.size(); ++i) text_bytes[i] += offsets[i + 1] - offsets[i];
+    }
+  }
+
+  // An odd number of cache lines, so that the slots do not compete for the same few places in the cache.
+  const auto slot_bytes = [&](size_t i) {
+    return (((fixed_bytes_ + 2 * (shared_text_bytes + text_bytes[i])) / kCacheLine + 1) | 1) * kCacheLine;
+  };
+  int64_t needed = 0;
+  for (size_t i = 0; i < starts.size(); ++i) needed += slot_bytes(i);
+  constexpr int64_t kMostBytesKept = 16 << 20;
+  if (!scratch_ || scratch_->size() < needed || scratch_->size() > std::max(2 * needed, kMostBytesKept)) {
+    scratch_.reset();
+    ARROW_ASSIGN_OR_RAISE(scratch_, arrow::AllocateBuffer(needed + needed / 4));
+  }
+  char* next = scratch_->mutable_data_as<char>();
+  for (size_t i = 0; i < starts.size(); ++i) starts[i] = std::exchange(next, next + slot_bytes(i));
+  return Status::OK();
+}
+
+Result<int64_t> LineWriter::Append(int64_t first_row, arrow::BufferBuilder& out) {
+  const size_t count = std::min<size_t>(Cells::kMostRows, loaded_rows_ - first_row);
+  std::array<char*, Cells::kMostRows> starts{};
+  ARROW_RETURN_NOT_OK(PlaceLines(first_row, std::span(starts).first(count)));
+  auto ends = starts;
+  Cells cells{first_row, std::span(ends).first(count), null_text_, '\0', spelling_.decimal};
+  for (const Field& field : fields_) {
+    cells.terminator = field.terminator;
+    if (field.kernel) {
+      field.kernel->write(*field.values, cells);
+    } else if (const int64_t row = WriteTextCells(*field.values, cells, field.quoting); row >= 0) {
+      const arrow::StringArray text(field.values);
+      const bool like_null = text.GetView(row) == null_text_;
+      return BadData("{}: {} {} without quotes; leave out --quote, or use another {}", field.place,
+                     Excerpt(text.GetView(row)), like_null ? "would read as NULL" : "cannot be written",
+                     like_null ? "--null" : "--delimiter");
+    }
+  }
+
+  int64_t bytes = 0;
+  for (size_t i = 0; i < count; ++i) {
+    if (crlf_) *ends[i]++ = '\n';
+    bytes += ends[i] - starts[i];
+  }
+  ARROW_RETURN_NOT_OK(out.Reserve(bytes));
+  for (size_t i = 0; i < count; ++i) out.UnsafeAppend(starts[i], ends[i] - starts[i]);
+  return count;
+}
+
+}  // namespace towline::csv
