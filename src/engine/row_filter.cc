@@ -1,9 +1,273 @@
+// DuckDB reads each batch through a table function, which hands it only the columns that the condition uses, and
+// answers with the numbers of the matching rows.
 #include "engine/row_filter.h"
 
-namespace towline {
+#include <arrow/array/util.h>
+#include <arrow/c/abi.h>
+#include <arrow/c/bridge.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/datum.h>
+#include <arrow/util/bit_util.h>
+#include <arrow/util/string.h>
 
-Result<std::unique_ptr<RowFilter>> RowFilter::Make(const std::shared_ptr<arrow::Schema>&, const std::string&) {
-  return Failure("--where is not implemented for files yet");
+#include <numeric>
+
+#include "engine/duckdb_api.h"
+#include "types/cast.h"
+
+namespace towline {
+namespace {
+
+using duckdb::Handle;
+using duckdb::Owned;
+
+// The type in which DuckDB compares these values exactly. Left to itself it cuts nanoseconds off all but a plain
+// timestamp, rounds a literal to a column's coarser unit, and has no decimal of more than 38 digits.
+Type TypeForDuckDb(const Type& type) {
+  using Id = arrow::Type;
+  constexpr auto kMicro = arrow::TimeUnit::MICRO;
+  arrow::FieldVector fields;
+  for (const auto& field : type->fields()) fields.push_back(field->WithType(TypeForDuckDb(field->type())));
+  switch (type->id()) {
+    case Id::TIMESTAMP: {
+      const auto& timestamp = static_cast<const arrow::TimestampType&>(*type);
+      if (!timestamp.timezone().empty()) return arrow::timestamp(kMicro, "UTC");
+      return arrow::timestamp(std::max(timestamp.unit(), kMicro));
+    }
+    case Id::TIME64:
+      return arrow::time64(kMicro);
+    case Id::DURATION:
+      return arrow::duration(kMicro);
+    case Id::DECIMAL256: {
+      constexpr int kDigits = arrow::Decimal128Type::kMaxPrecision;
+      return arrow::decimal128(kDigits, std::min(static_cast<const arrow::DecimalType&>(*type).scale(), kDigits / 2));
+    }
+    case Id::LIST:
+      return arrow::list(fields[0]);
+    case Id::MAP:
+      return std::make_shared<arrow::MapType>(fields[0]);
+    case Id::STRUCT:
+      return arrow::struct_(fields);
+    default:
+      return PortableType(type);
+  }
+}
+
+// No Arrow type is an interval in microseconds, so a cast cannot check this.
+Status CheckWholeMicroseconds(const std::shared_ptr<arrow::ArrayData>& values) {
+  for (const auto& child : values->child_data) ARROW_RETURN_NOT_OK(CheckWholeMicroseconds(child));
+  if (values->type->id() != arrow::Type::INTERVAL_MONTH_DAY_NANO) return Status::OK();
+  const arrow::MonthDayNanoIntervalArray intervals(values);
+  for (int64_t row = 0; row < intervals.length(); ++row) {
+    if (intervals.IsValid(row) && intervals.Value(row).nanoseconds % 1000 != 0) {
+      return BadData("an interval has nanoseconds");
+    }
+  }
+  return Status::OK();
+}
+
+// Without the excerpt of our own query, which follows an empty line.
+std::string DuckDbReason(const char* message) {
+  const std::string_view whole = message != nullptr ? message : "DuckDB gave no reason";
+  std::string reason(whole.substr(0, whole.find("\n\n")));
+  std::ranges::replace(reason, '\n', ' ');
+  return reason;
+}
+
+class DuckDbFilter final : public RowFilter {
+ public:
+  DuckDbFilter(const duckdb::Api& api, duckdb::Sandbox sandbox) : api_(api), sandbox_(std::move(sandbox)) {}
+
+  Status Prepare(const arrow::Schema& schema, const std::string& condition) {
+    const std::string hidden = AddInputs(schema);
+    ARROW_RETURN_NOT_OK(RegisterScan());
+    const auto prepare = [&](const std::string& sql) {
+      statement_ = Owned(nullptr, {api_.destroy_prepare});
+      return api_.prepare(connection(), sql.c_str(), std::out_ptr(statement_)) == duckdb::kSuccess;
+    };
+    // Text that parses both in square brackets and in round ones closes neither, so it is one expression.
+    const bool single = prepare(fmt::format("SELECT [{}\n] FROM towline_batch()", condition)) &&
+                        api_.prepared_statement_column_count(statement_.get()) == 1 &&
+                        api_.nparams(statement_.get()) == 0;
+    if (!prepare(fmt::format("SELECT {} FROM towline_batch() WHERE ({}\n)", inputs_.back().name, condition))) {
+      return BadUsage("--where: {}{}", DuckDbReason(api_.prepare_error(statement_.get())), hidden);
+    }
+    if (!single) return BadUsage("--where: {} is not one condition, such as qty > 5", Excerpt(condition));
+    // A transaction gives now() one value.
+    api_.query(connection(), "BEGIN TRANSACTION READ ONLY", nullptr);
+    return Status::OK();
+  }
+
+  Result<Rows> Apply(const Rows& rows) override {
+    scan_ = {.rows = rows.get()};
+    duckdb::QueryResult result;
+    const std::unique_ptr<duckdb::QueryResult, decltype(api_.destroy_result)> release(&result, api_.destroy_result);
+    if (api_.execute_prepared(statement_.get(), &result) != duckdb::kSuccess) {
+      return scan_.status.ok() ? BadData("--where: {}", DuckDbReason(api_.result_error(&result))) : scan_.status;
+    }
+    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> bits, arrow::AllocateEmptyBitmap(rows->num_rows()));
+    while (const Owned chunk{api_.fetch_chunk(result), {api_.destroy_data_chunk}}) {
+      const auto* numbers =
+          static_cast<const int64_t*>(api_.vector_get_data(api_.data_chunk_get_vector(chunk.get(), 0)));
+      for (const int64_t row : std::span(numbers, api_.data_chunk_get_size(chunk.get()))) {
+        arrow::bit_util::SetBit(bits->mutable_data(), row);
+      }
+    }
+    const auto matches = std::make_shared<arrow::BooleanArray>(rows->num_rows(), bits);
+    const int64_t count = matches->true_count();
+    if (count == 0 || count == rows->num_rows()) return rows->Slice(0, count);
+    ARROW_ASSIGN_OR_RAISE(const arrow::Datum kept, arrow::compute::Filter(rows, matches));
+    return kept.record_batch();
+  }
+
+ private:
+  static constexpr int kRowNumber = -1;
+
+  // A column of the table function.
+  struct Input {
+    std::string name;
+    int position;                           // In the batch, or kRowNumber.
+    std::shared_ptr<arrow::Schema> schema;  // Of this column alone, as DuckDB gets it.
+    Owned converted_schema;
+    Owned logical_type;
+  };
+
+  struct Scan {
+    const arrow::RecordBatch* rows = nullptr;
+    bool started = false;
+    int64_t next_row = 0;
+    std::vector<const Input*> wanted;
+    std::vector<Owned> chunks;  // They own the values that DuckDB is reading.
+    Status status;
+  };
+
+  Handle connection() const { return sandbox_.connection.get(); }
+
+  Status Check(Handle error) const {
+    const Owned owned(error, {api_.destroy_error_data});
+    return owned ? Failure("{}", DuckDbReason(api_.error_data_message(error))) : Status::OK();
+  }
+
+  Result<Owned> ToChunk(const Input& input, const Column& values) const {
+    ARROW_ASSIGN_OR_RAISE(const Column exact, CastExact(values, input.schema->field(0)->type()));
+    ARROW_RETURN_NOT_OK(CheckWholeMicroseconds(exact->data()));
+    ArrowArray exported;
+    ARROW_RETURN_NOT_OK(
+        arrow::ExportRecordBatch(*arrow::RecordBatch::Make(input.schema, exact->length(), {exact}), &exported));
+    Owned chunk(nullptr, {api_.destroy_data_chunk});
+    const Status status =
+        Check(api_.data_chunk_from_arrow(connection(), &exported, input.converted_schema.get(), std::out_ptr(chunk)));
+    ARROW_RETURN_NOT_OK(status);
+    return chunk;
+  }
+
+  Status AddInput(const std::string& name, int position, const Type& type) {
+    Input input{name, position, arrow::schema({arrow::field("value", TypeForDuckDb(type))}),
+                Owned(nullptr, {api_.destroy_arrow_converted_schema})};
+    ArrowSchema exported;
+    ARROW_RETURN_NOT_OK(arrow::ExportSchema(*input.schema, &exported));
+    const Status status = Check(api_.schema_from_arrow(connection(), &exported, std::out_ptr(input.converted_schema)));
+    exported.release(&exported);
+    ARROW_RETURN_NOT_OK(status);
+    ARROW_ASSIGN_OR_RAISE(const Column sample, arrow::MakeArrayOfNull(type, 1));
+    ARROW_ASSIGN_OR_RAISE(const Owned chunk, ToChunk(input, sample));
+    input.logical_type =
+        Owned(api_.vector_get_column_type(api_.data_chunk_get_vector(chunk.get(), 0)), {api_.destroy_logical_type});
+    inputs_.push_back(std::move(input));
+    return Status::OK();
+  }
+
+  // Returns a remark on the columns that the condition cannot use.
+  std::string AddInputs(const arrow::Schema& schema) {
+    std::map<std::string, int> uses;
+    for (const auto& field : schema.fields()) ++uses[arrow::internal::AsciiToLower(field->name())];
+    std::string hidden;
+    for (int i = 0; i < schema.num_fields(); ++i) {
+      const std::string& name = schema.field(i)->name();
+      if (uses[arrow::internal::AsciiToLower(name)] > 1) {
+        hidden += fmt::format("; it cannot tell column {} from another, as it ignores case", Excerpt(name));
+      } else if (name.empty() || name.contains('\0') || !AddInput(name, i, schema.field(i)->type()).ok()) {
+        hidden += fmt::format("; it cannot read column {}", Excerpt(name));
+      }
+    }
+    row_number_name_ = "towline_row";
+    while (uses.contains(row_number_name_)) row_number_name_ += '_';
+    return hidden;
+  }
+
+  Status RegisterScan() {
+    ARROW_RETURN_NOT_OK(AddInput(row_number_name_, kRowNumber, arrow::int64()));
+    static constexpr auto kApi = [] -> const duckdb::Api& { return *duckdb::LoadApi(); };
+    static constexpr auto kSelf = [](void* extra_info) { return static_cast<DuckDbFilter*>(extra_info); };
+    const Owned function(api_.create_table_function(), {api_.destroy_table_function});
+    api_.table_function_set_name(function.get(), "towline_batch");
+    api_.table_function_set_extra_info(function.get(), this, nullptr);
+    api_.table_function_supports_projection_pushdown(function.get(), true);
+    api_.table_function_set_bind(function.get(),
+                                 [](Handle info) { kSelf(kApi().bind_get_extra_info(info))->Bind(info); });
+    api_.table_function_set_init(function.get(),
+                                 [](Handle info) { kSelf(kApi().init_get_extra_info(info))->Start(info); });
+    api_.table_function_set_function(function.get(), [](Handle info, Handle chunk) {
+      DuckDbFilter& self = *kSelf(kApi().function_get_extra_info(info));
+      self.scan_.status = self.Fill(chunk);
+      if (!self.scan_.status.ok()) kApi().function_set_error(info, self.scan_.status.message().c_str());
+    });
+    if (api_.register_table_function(connection(), function.get()) == duckdb::kSuccess) return Status::OK();
+    return Failure("DuckDB refused the table function for --where");
+  }
+
+  void Bind(Handle info) const {
+    for (const Input& input : inputs_) api_.bind_add_result_column(info, input.name.c_str(), input.logical_type.get());
+  }
+
+  void Start(Handle info) {
+    // A subquery would see one batch, and take it for the whole source.
+    if (std::exchange(scan_.started, true)) return api_.init_set_error(info, "a condition sees one row at a time");
+    for (uint64_t i = 0; i < api_.init_get_column_count(info); ++i) {
+      scan_.wanted.push_back(&inputs_[std::min<uint64_t>(api_.init_get_column_index(info, i), inputs_.size() - 1)]);
+    }
+  }
+
+  Status Fill(Handle chunk) {
+    const int64_t first = scan_.next_row;
+    const int64_t count = std::min<int64_t>(api_.vector_size(), scan_.rows->num_rows() - first);
+    scan_.next_row += count;
+    for (size_t i = 0; count > 0 && i < scan_.wanted.size(); ++i) {
+      const Input& input = *scan_.wanted[i];
+      Handle vector = api_.data_chunk_get_vector(chunk, i);
+      if (input.position == kRowNumber) {
+        std::ranges::iota(std::span(static_cast<int64_t*>(api_.vector_get_data(vector)), count), first);
+        continue;
+      }
+      auto values = ToChunk(input, scan_.rows->column(input.position)->Slice(first, count));
+      if (!values.ok()) {
+        return BadData("--where cannot compare column {} exactly: {}", input.name, values.status().message());
+      }
+      api_.vector_reference_vector(vector, api_.data_chunk_get_vector(values->get(), 0));
+      scan_.chunks.push_back(*std::move(values));
+    }
+    api_.data_chunk_set_size(chunk, count);
+    return Status::OK();
+  }
+
+  const duckdb::Api& api_;
+  duckdb::Sandbox sandbox_;
+  std::vector<Input> inputs_;  // The row number is the last.
+  std::string row_number_name_;
+  Owned statement_;
+  Scan scan_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<RowFilter>> RowFilter::Make(const std::shared_ptr<arrow::Schema>& schema,
+                                                   const std::string& condition) {
+  const Result<duckdb::Api>& api = duckdb::LoadApi();
+  ARROW_RETURN_NOT_OK(api.status());
+  ARROW_ASSIGN_OR_RAISE(duckdb::Sandbox sandbox, duckdb::Sandbox::Open(*api));
+  auto filter = std::make_unique<DuckDbFilter>(*api, std::move(sandbox));
+  ARROW_RETURN_NOT_OK(filter->Prepare(*schema, condition));
+  return filter;
 }
 
 }  // namespace towline

@@ -1,0 +1,101 @@
+// The few functions of DuckDB's stable C API that we call. The library is large, so it is loaded on first use.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+
+#include "core/status.h"
+
+struct ArrowArray;
+struct ArrowSchema;
+
+namespace towline::duckdb {
+
+// All of DuckDB's objects are opaque pointers.
+using Handle = void*;
+using Destroy = void (*)(Handle*);
+using Callback = void (*)(Handle info);
+
+struct QueryResult {
+  std::array<void*, 6> opaque{};
+};
+
+inline constexpr int kSuccess = 0;
+
+// Each is named as in the C API, without "duckdb_".
+#define TOWLINE_DUCKDB_FUNCTIONS(F)                                                                   \
+  F(create_config, int, Handle* config)                                                               \
+  F(set_config, int, Handle config, const char* name, const char* value)                              \
+  F(destroy_config, void, Handle*)                                                                    \
+  F(open_ext, int, const char* path, Handle* database, Handle config, char** error)                   \
+  F(close, void, Handle*)                                                                             \
+  F(connect, int, Handle database, Handle* connection)                                                \
+  F(disconnect, void, Handle*)                                                                        \
+  F(query, int, Handle connection, const char* sql, QueryResult* result)                              \
+  F(prepare, int, Handle connection, const char* sql, Handle* statement)                              \
+  F(prepare_error, const char*, Handle statement)                                                     \
+  F(prepared_statement_column_count, uint64_t, Handle statement)                                      \
+  F(nparams, uint64_t, Handle statement)                                                              \
+  F(destroy_prepare, void, Handle*)                                                                   \
+  F(execute_prepared, int, Handle statement, QueryResult* result)                                     \
+  F(result_error, const char*, QueryResult* result)                                                   \
+  F(fetch_chunk, Handle, QueryResult result)                                                          \
+  F(destroy_result, void, QueryResult*)                                                               \
+  F(vector_size, uint64_t)                                                                            \
+  F(data_chunk_get_size, uint64_t, Handle chunk)                                                      \
+  F(data_chunk_set_size, void, Handle chunk, uint64_t rows)                                           \
+  F(data_chunk_get_vector, Handle, Handle chunk, uint64_t column)                                     \
+  F(destroy_data_chunk, void, Handle*)                                                                \
+  F(vector_get_data, void*, Handle vector)                                                            \
+  F(vector_get_column_type, Handle, Handle vector)                                                    \
+  F(vector_reference_vector, void, Handle to, Handle from)                                            \
+  F(destroy_logical_type, void, Handle*)                                                              \
+  F(schema_from_arrow, Handle, Handle connection, ArrowSchema* schema, Handle* converted)             \
+  F(destroy_arrow_converted_schema, void, Handle*)                                                    \
+  F(data_chunk_from_arrow, Handle, Handle connection, ArrowArray* rows, Handle schema, Handle* chunk) \
+  F(error_data_message, const char*, Handle error)                                                    \
+  F(destroy_error_data, void, Handle*)                                                                \
+  F(create_table_function, Handle)                                                                    \
+  F(table_function_set_name, void, Handle function, const char* name)                                 \
+  F(table_function_set_extra_info, void, Handle function, void* data, Callback destroy)               \
+  F(table_function_set_bind, void, Handle function, Callback bind)                                    \
+  F(table_function_set_init, void, Handle function, Callback init)                                    \
+  F(table_function_set_function, void, Handle function, void (*scan)(Handle info, Handle chunk))      \
+  F(table_function_supports_projection_pushdown, void, Handle function, bool supports)                \
+  F(register_table_function, int, Handle connection, Handle function)                                 \
+  F(destroy_table_function, void, Handle*)                                                            \
+  F(bind_get_extra_info, void*, Handle info)                                                          \
+  F(bind_add_result_column, void, Handle info, const char* name, Handle type)                         \
+  F(init_get_extra_info, void*, Handle info)                                                          \
+  F(init_get_column_count, uint64_t, Handle info)                                                     \
+  F(init_get_column_index, uint64_t, Handle info, uint64_t position)                                  \
+  F(init_set_error, void, Handle info, const char* message)                                           \
+  F(function_get_extra_info, void*, Handle info)                                                      \
+  F(function_set_error, void, Handle info, const char* message)
+
+struct Api {
+#define TOWLINE_DECLARE(name, Returned, ...) Returned (*name)(__VA_ARGS__) = nullptr;
+  TOWLINE_DUCKDB_FUNCTIONS(TOWLINE_DECLARE)
+#undef TOWLINE_DECLARE
+};
+
+// Any thread may call it. The library stays loaded.
+const Result<Api>& LoadApi();
+
+struct Destroyer {
+  Destroy destroy = nullptr;
+  void operator()(Handle handle) const { destroy(&handle); }
+};
+using Owned = std::unique_ptr<void, Destroyer>;
+
+// A connection to a database of its own, in memory. It computes on the calling thread, in UTC, and reaches no file,
+// network or extension.
+struct Sandbox {
+  static Result<Sandbox> Open(const Api& api);
+
+  Owned database;
+  Owned connection;
+};
+
+}  // namespace towline::duckdb
