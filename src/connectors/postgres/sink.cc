@@ -1,0 +1,283 @@
+#include <arrow/util/string.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "connectors/postgres/copy_in.h"
+#include "connectors/postgres/encoder.h"
+#include "connectors/postgres/load.h"
+#include "connectors/postgres/new_table.h"
+#include "connectors/postgres/postgres.h"
+#include "types/match.h"
+
+namespace towline {
+namespace postgres {
+namespace {
+
+// One COPY that any number of Writers feed. It starts with the first rows.
+class Feed {
+ public:
+  using Starter = std::function<Result<std::unique_ptr<CopyIn>>()>;
+  explicit Feed(Starter start) : start_(std::move(start)) {}
+
+  Status Send(WireRows rows) {
+    const std::scoped_lock lock(mutex_);
+    if (failed_.ok() && copy_ == nullptr) failed_ = start_().Value(&copy_);
+    if (failed_.ok()) failed_ = copy_->Send(rows.bytes);
+    sent_rows_ += rows.rows;
+    return failed_;
+  }
+
+  // Once all Writers are done.
+  Status Finish() {
+    ARROW_RETURN_NOT_OK(Send({}));
+    ARROW_ASSIGN_OR_RAISE(const int64_t stored, copy_->Finish());
+    return stored == sent_rows_ ? Status::OK() : RowsWereDropped(sent_rows_, stored);
+  }
+
+ private:
+  Starter start_;
+  std::mutex mutex_;
+  std::unique_ptr<CopyIn> copy_;
+  Status failed_;
+  int64_t sent_rows_ = 0;
+};
+
+class FeedWriter final : public Writer {
+ public:
+  // With a connection, the feed is its own, and both end in Finish.
+  FeedWriter(std::string place, Encoder encoder, std::shared_ptr<Feed> feed, std::unique_ptr<Connection> connection)
+      : place_(std::move(place)),
+        encoder_(std::move(encoder)),
+        connection_(std::move(connection)),
+        feed_(std::move(feed)) {}
+
+  Status Write(const Batch& batch) override { return At(place_, Send(batch)); }
+
+  Result<Receipt> Finish() override {
+    if (connection_ != nullptr) {
+      ARROW_RETURN_NOT_OK(At(place_, feed_->Finish()));
+      ARROW_RETURN_NOT_OK(At(place_, connection_->Execute("COMMIT")));
+    }
+    return receipt_;
+  }
+
+ private:
+  Status Send(const Batch& batch) {
+    WireRows encoded;
+    if (const auto* rows = std::get_if<Rows>(&batch)) {
+      ARROW_ASSIGN_OR_RAISE(encoded.bytes, encoder_.Encode(**rows));
+      encoded.rows = (*rows)->num_rows();
+    } else {
+      encoded = std::get<WireRows>(batch);
+    }
+    receipt_.rows += encoded.rows;
+    receipt_.bytes += std::ssize(encoded.bytes);
+    return feed_->Send(encoded);
+  }
+
+  std::string place_;
+  Encoder encoder_;
+  std::unique_ptr<Connection> connection_;
+  std::shared_ptr<Feed> feed_;
+  Receipt receipt_;
+};
+
+class PostgresSink final : public Sink {
+ public:
+  PostgresSink(TargetSpec spec, std::unique_ptr<Connection> connection, RunContext& context)
+      : spec_(std::move(spec)), connection_(std::move(connection)), target_{spec_, context, *connection_} {}
+
+  Status Open(const std::string& source_name);
+
+  SinkTraits traits() const override;
+  bool AcceptsWire(const std::string& format, const arrow::Schema& schema) override;
+  Status Begin(const std::shared_ptr<arrow::Schema>& schema) override { return At(place(), Start(*schema)); }
+  Result<std::unique_ptr<Writer>> OpenWriter(int worker, std::stop_token unwanted) override;
+  Result<Published> Commit(const std::vector<Receipt>& receipts) override { return At(place(), Publish(receipts)); }
+
+ private:
+  std::string place() const { return "target " + name_.name; }
+  Status Inspect();
+  Status ChooseColumns(const arrow::Schema& schema);
+  Status PrepareForMoney();
+  Status Start(const arrow::Schema& schema);
+  Result<std::unique_ptr<Connection>> JoinLoad(std::stop_token unwanted) const;
+  Result<Published> Publish(const std::vector<Receipt>& receipts);
+
+  TargetSpec spec_;
+  std::unique_ptr<Connection> connection_;
+  LoadTarget target_;
+  TableName name_;
+  std::optional<Table> table_;  // Where it exists.
+  std::vector<TableColumn> table_columns_;
+  std::vector<LoadColumn> columns_;
+  bool wire_ = false;
+  std::unique_ptr<Load> load_;
+  std::shared_ptr<Feed> feed_;  // On connection_.
+};
+
+Status PostgresSink::Open(const std::string& source_name) {
+  ARROW_ASSIGN_OR_RAISE(const std::string settings, connection_->LocalSettings());
+  target_.begin = "BEGIN ISOLATION LEVEL READ COMMITTED; " + settings +
+                  "SET LOCAL xmloption = content; SET LOCAL array_nulls = on; SET LOCAL client_min_messages = error; ";
+
+  std::vector<TableName> readings;
+  if (spec_.table.empty()) {
+    name_ = {"", source_name};
+    readings = {name_, {"", arrow::internal::AsciiToLower(source_name)}};
+  } else {
+    name_ = ParseTableName(spec_.table).as_sql;
+    readings = ReadingsOf(spec_.table);
+  }
+  if (std::max(name_.name.size(), name_.schema.size()) > kMostNameBytes) {
+    return Failure("{} is longer than the {} bytes of a PostgreSQL name; choose another with --to-table",
+                   Excerpt(name_.name), kMostNameBytes);
+  }
+  ARROW_ASSIGN_OR_RAISE(table_, FindTable(*connection_, readings));
+  if (table_) name_ = table_->name;
+  return table_ ? At(place(), Inspect()) : Status::OK();
+}
+
+Status PostgresSink::Inspect() {
+  if (table_->kind != 'r' && table_->kind != 'p') return Failure("it is not a table; name one with --to-table");
+  ARROW_ASSIGN_OR_RAISE(const Reply columns, connection_->Query(target_.begin + ColumnsQuery(*table_)));
+  ARROW_ASSIGN_OR_RAISE(table_columns_, ColumnsFrom(columns, *connection_));
+  if (spec_.mode == Mode::kCreate) ARROW_RETURN_NOT_OK(RequireEmpty(*connection_, *table_));
+  return connection_->Execute("ROLLBACK");
+}
+
+SinkTraits PostgresSink::traits() const {
+  SinkTraits traits{.atomic_unit = "the whole table"};
+  if (!table_) return traits;
+  arrow::FieldVector fields;
+  for (const TableColumn& column : table_columns_) {
+    // An array may come as a list or as text.
+    fields.push_back(
+        arrow::field(column.name, column.type.kind == Kind::kArray ? arrow::null() : ArrowTypeOf(column.type)));
+  }
+  traits.existing = arrow::schema(std::move(fields));
+  return traits;
+}
+
+Status PostgresSink::ChooseColumns(const arrow::Schema& schema) {
+  if (!columns_.empty()) return Status::OK();
+  if (!table_) {
+    ARROW_ASSIGN_OR_RAISE(table_columns_, ColumnsFor(schema, *connection_, target_.context));
+  }
+  const auto positions = MatchColumns(NamesOf(table_columns_), schema.field_names(), "it");
+  if (!positions.ok()) return Failure("{}; use --map or --select", positions.status().message());
+  for (int i = 0; i < schema.num_fields(); ++i) {
+    const TableColumn& column = table_columns_[(*positions)[i]];
+    if (column.generated) {
+      target_.context.Note(fmt::format("column {} is not copied: the target computes it", column.name));
+      continue;
+    }
+    target_.columns.push_back(column);
+    columns_.push_back({column.name, column.type, i, NativeTypeOf(*schema.field(i)) == column.type.name});
+  }
+  return columns_.empty() ? Failure("it computes every column that the source has") : Status::OK();
+}
+
+// An error here comes again in Begin.
+bool PostgresSink::AcceptsWire(const std::string& format, const arrow::Schema& schema) {
+  if (!ChooseColumns(schema).ok()) return false;
+  std::vector<const PgType*> types;
+  types.reserve(columns_.size());
+  for (const LoadColumn& column : columns_) types.push_back(&column.type);
+  wire_ = WireFormatOf(types) == format;
+  return wire_;
+}
+
+// Money is loaded as text with two decimals, whatever the server's locale.
+Status PostgresSink::PrepareForMoney() {
+  bool needed = false;
+  for (const LoadColumn& column : columns_) {
+    const bool is_money = column.type.scalar().kind == Kind::kMoney;
+    needed |= is_money || column.type.scalar().is_composite;
+    if (!is_money || column.same_type) continue;
+    ARROW_ASSIGN_OR_RAISE(const int decimals, MoneyDecimals(*connection_));
+    if (decimals == 2) continue;
+    return Failure("column {}: money has {} decimals under this lc_monetary, and only 2 can be loaded; use numeric",
+                   column.name, decimals);
+  }
+  if (needed) target_.begin += "SET LOCAL lc_monetary = 'C'; ";
+  return Status::OK();
+}
+
+Status PostgresSink::Start(const arrow::Schema& schema) {
+  ARROW_RETURN_NOT_OK(ChooseColumns(schema));
+  ARROW_RETURN_NOT_OK(PrepareForMoney());
+  ARROW_RETURN_NOT_OK(DropAbandonedStaging(*connection_));
+  target_.binary = wire_ || LoadsAsBinary(columns_, schema);
+  if (table_) {
+    load_ = MakeDirectLoad(target_, *table_);
+  } else {
+    ARROW_ASSIGN_OR_RAISE(load_, StartStagedLoad(target_, name_));
+  }
+  feed_ = std::make_shared<Feed>([this]() -> Result<std::unique_ptr<CopyIn>> {
+    ARROW_RETURN_NOT_OK(load_->Prepare());
+    return CopyIn::Start(*connection_, load_->CopyStatement(), target_.binary);
+  });
+  return Status::OK();
+}
+
+// The Sink's own commit comes later in the log, and flushes this one's too.
+Result<std::unique_ptr<Connection>> PostgresSink::JoinLoad(std::stop_token unwanted) const {
+  ARROW_ASSIGN_OR_RAISE(auto connection, Connection::Open(spec_.location, target_.context, std::move(unwanted)));
+  ARROW_RETURN_NOT_OK(connection->Execute(target_.begin + "SET LOCAL synchronous_commit = off"));
+  connection->Keep();
+  return connection;
+}
+
+Result<std::unique_ptr<Writer>> PostgresSink::OpenWriter(int worker, std::stop_token unwanted) {
+  Encoder encoder(columns_, target_.binary);
+  if (worker == 0 || !load_->is_parallel())
+    return std::make_unique<FeedWriter>(place(), std::move(encoder), feed_, nullptr);
+  auto joined = JoinLoad(std::move(unwanted));
+  if (!joined.ok()) {
+    if (FaultOf(joined.status()) == Fault::kStopped) return nullptr;
+    target_.context.Note(
+        fmt::format("writing with fewer connections, since one more failed: {}", joined.status().message()));
+    return std::make_unique<FeedWriter>(place(), std::move(encoder), feed_, nullptr);
+  }
+  auto feed = std::make_shared<Feed>(
+      [this, &connection = **joined] { return CopyIn::Start(connection, load_->CopyStatement(), target_.binary); });
+  return std::make_unique<FeedWriter>(place(), std::move(encoder), std::move(feed), *std::move(joined));
+}
+
+Result<Published> PostgresSink::Publish(const std::vector<Receipt>& receipts) {
+  int64_t rows = 0;
+  Published published;
+  for (const Receipt& receipt : receipts) {
+    rows += receipt.rows;
+    published.bytes += receipt.bytes;
+  }
+  ARROW_RETURN_NOT_OK(feed_->Finish());
+  ARROW_RETURN_NOT_OK(load_->Publish(rows));
+  ARROW_RETURN_NOT_OK(connection_->CheckStop());
+
+  // From here on, only the server's answer tells what happened.
+  const Connection::Unstoppable unstoppable(*connection_, std::chrono::hours(1));
+  if (const Status committed = connection_->Execute("COMMIT"); !committed.ok()) {
+    if (connection_->usable()) return committed;
+    return Failure("{}; it is not known whether the commit took place, so look at the table before running again",
+                   committed.message());
+  }
+  load_->MarkCommitted();
+  return published;
+}
+
+}  // namespace
+}  // namespace postgres
+
+Result<std::unique_ptr<Sink>> OpenPostgresSink(const TargetSpec& spec, const std::string& source_name,
+                                               RunContext& context) {
+  if (spec.table.empty() && source_name.empty()) return BadUsage("name the target table with --to-table");
+  ARROW_ASSIGN_OR_RAISE(auto connection, postgres::Connection::Open(spec.location, context));
+  auto sink = std::make_unique<postgres::PostgresSink>(spec, std::move(connection), context);
+  ARROW_RETURN_NOT_OK(sink->Open(source_name));
+  return sink;
+}
+
+}  // namespace towline

@@ -1,0 +1,270 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "connectors/postgres/copy_out.h"
+#include "connectors/postgres/decoder.h"
+#include "connectors/postgres/odd_values.h"
+#include "connectors/postgres/pinned_relation.h"
+#include "connectors/postgres/postgres.h"
+#include "connectors/sql/split_planner.h"
+#include "connectors/sql/text.h"
+#include "types/match.h"
+
+namespace towline {
+namespace postgres {
+namespace {
+
+class PostgresSource final : public Source {
+ public:
+  PostgresSource(SourceSpec spec, RunContext& context) : spec_(std::move(spec)), context_(context) {}
+
+  Status Open(const SourceHints& hints);
+
+  std::string name() const override { return PostgresSourceName(spec_); }
+  std::shared_ptr<arrow::Schema> schema() const override { return decoder_->schema(); }
+  std::string wire_format() const override;
+  void UseWire() override { wire_ = true; }
+  Result<Plan> MakePlan(const PlanRequest& request) override;
+  Result<std::unique_ptr<Reader>> OpenReader(int worker, std::stop_token unwanted) override;
+  Result<std::unique_ptr<BlockStream>> OpenStream(const Split& split) override;
+  Status Widen() override;
+
+  // For Readers and streams, on any thread.
+  std::string place() const { return spec_.query.empty() ? spec_.table : "--query"; }
+  std::string CopyOf(const Split& split) const;
+  Status Deliver(RowBlock& block, const Emit& emit) const;
+
+ private:
+  Result<std::vector<ReadColumn>> SelectColumns() const;
+  Status PrepareForMoney(const std::vector<ReadColumn>& columns);
+  Status FindOddColumns();
+  std::string Select(const std::string& list, const PageLine::Scan& scan) const;
+
+  SourceSpec spec_;
+  RunContext& context_;
+  std::unique_ptr<Pin> pin_;
+  std::optional<PinnedRelation> relation_;
+  std::optional<Decoder> decoder_;
+  int64_t block_bytes_ = 0;
+  bool wire_ = false;
+};
+
+class SplitReader final : public Reader {
+ public:
+  SplitReader(const PostgresSource& source, Connection& connection) : source_(source), connection_(connection) {}
+  SplitReader(const PostgresSource& source, std::unique_ptr<Connection> connection)
+      : source_(source), owned_(std::move(connection)), connection_(*owned_) {}
+
+  Status Read(const Split& split, const Emit& emit) override {
+    const std::string place = fmt::format("{}, {}", source_.place(), split.range);
+    ARROW_ASSIGN_OR_RAISE(const auto copy, At(place, CopyOut::Start(connection_, source_.CopyOf(split))));
+    while (true) {
+      ARROW_ASSIGN_OR_RAISE(const bool more, At(place, copy->Next(block_)));
+      if (!more) return Status::OK();
+      bytes_read_ += block_.bytes();
+      ARROW_RETURN_NOT_OK(source_.Deliver(block_, emit));
+    }
+  }
+
+  int64_t bytes_read() const override { return bytes_read_; }
+
+ private:
+  const PostgresSource& source_;
+  std::unique_ptr<Connection> owned_;
+  Connection& connection_;
+  RowBlock block_;
+  int64_t bytes_read_ = 0;
+};
+
+class QueryStream final : public BlockStream {
+ public:
+  QueryStream(const PostgresSource& source, std::unique_ptr<CopyOut> copy, int64_t block_bytes)
+      : source_(source), copy_(std::move(copy)), block_bytes_(block_bytes) {}
+
+  Result<std::optional<Block>> Next() override {
+    std::vector<RowBlock> parts;
+    int64_t bytes = 0;
+    while (bytes < block_bytes_) {
+      RowBlock part;
+      ARROW_ASSIGN_OR_RAISE(const bool more, At(source_.place(), copy_->Next(part)));
+      if (!more) break;
+      bytes += part.bytes();
+      parts.push_back(std::move(part));
+    }
+    if (parts.empty()) return std::nullopt;
+    auto decode = [&source = source_, parts = std::move(parts)](const Emit& emit) mutable {
+      for (RowBlock& part : parts) {
+        ARROW_RETURN_NOT_OK(source.Deliver(part, emit));
+        part = {};
+      }
+      return Status::OK();
+    };
+    return Block{std::move(decode), bytes};
+  }
+
+ private:
+  const PostgresSource& source_;
+  std::unique_ptr<CopyOut> copy_;
+  int64_t block_bytes_;
+};
+
+Status PostgresSource::Open(const SourceHints& hints) {
+  ARROW_ASSIGN_OR_RAISE(pin_, Pin::Take(spec_, context_));
+  ARROW_RETURN_NOT_OK(At(place(), relation_.emplace(*pin_, spec_).Measure(context_)));
+  ARROW_ASSIGN_OR_RAISE(std::vector<ReadColumn> columns, SelectColumns());
+  ARROW_RETURN_NOT_OK(PrepareForMoney(columns));
+
+  std::vector<std::string> names;
+  for (ReadColumn& column : columns) {
+    names.push_back(column.name);
+    column.as_text = hints.text_target && HasOddValues(column.type);
+  }
+  for (const auto& [name, type] : hints.types) {
+    if (const std::optional<int> position = FindColumn(names, name)) {
+      columns[*position].as_text = type->id() == arrow::Type::STRING && HasOddValues(columns[*position].type);
+    }
+  }
+  decoder_.emplace(std::move(columns));
+  return hints.settle_types ? At(place(), FindOddColumns()) : Status::OK();
+}
+
+Result<std::vector<ReadColumn>> PostgresSource::SelectColumns() const {
+  const std::vector<std::string> names = NamesOf(pin_->columns());
+  ARROW_ASSIGN_OR_RAISE(const auto positions,
+                        At("--select", MatchColumns(names, spec_.select.empty() ? names : spec_.select, place())));
+  std::vector<ReadColumn> columns;
+  for (const int position : positions) {
+    const TableColumn& column = pin_->columns()[position];
+    if (!column.may_select) {
+      auto allowed =
+          pin_->columns() | std::views::filter(&TableColumn::may_select) | std::views::transform(&TableColumn::name);
+      return Failure("{}: permission denied for column {}; this role may read --select {}", place(), column.name,
+                     fmt::join(allowed, ","));
+    }
+    columns.push_back({column.name, column.type, !column.not_null || !relation_->enforces_not_null()});
+  }
+  return columns;
+}
+
+// Money is read in binary, except inside a composite. Only then is lc_monetary changed, which the user's SQL may feel.
+Status PostgresSource::PrepareForMoney(const std::vector<ReadColumn>& columns) {
+  bool in_text = false;
+  for (const ReadColumn& column : columns) {
+    const bool is_money = column.type.scalar().kind == Kind::kMoney;
+    in_text |= column.type.scalar().is_composite || (is_money && column.type.kind == Kind::kArray);
+    if (!is_money) continue;
+    ARROW_ASSIGN_OR_RAISE(const int decimals, MoneyDecimals(pin_->connection()));
+    if (decimals == 2) continue;
+    context_.Note(fmt::format("column {}: money is copied with 2 decimals, where the server's lc_monetary shows {}",
+                              column.name, decimals));
+  }
+  return in_text ? pin_->AddSettings("SET LOCAL lc_monetary = 'C'; ") : Status::OK();
+}
+
+std::string PostgresSource::wire_format() const {
+  std::vector<const PgType*> types;
+  for (const ReadColumn& column : decoder_->columns()) types.push_back(&column.type);
+  return WireFormatOf(types);
+}
+
+Result<Plan> PostgresSource::MakePlan(const PlanRequest& request) {
+  block_bytes_ = request.split_bytes;
+  if (!pin_->exported() && !spec_.waive_snapshot) {
+    ARROW_ASSIGN_OR_RAISE(const auto size, At(place(), relation_->EstimateSize()));
+    return sql::PlanSingleQuery(size, "this role may not export a snapshot; --consistency none reads in parallel");
+  }
+  ARROW_ASSIGN_OR_RAISE(Plan plan, At(place(), sql::PlanSplits(*relation_, spec_, request, context_)));
+  if (!pin_->exported() && plan.split_count > 1) plan.consistency = "none";
+  return plan;
+}
+
+Result<std::unique_ptr<Reader>> PostgresSource::OpenReader(int worker, std::stop_token unwanted) {
+  if (worker == 0) return std::make_unique<SplitReader>(*this, pin_->connection());
+  auto joined = pin_->Join(std::move(unwanted));
+  if (joined.ok()) return std::make_unique<SplitReader>(*this, *std::move(joined));
+  if (FaultOf(joined.status()) != Fault::kStopped) {
+    context_.Note(fmt::format("reading with fewer connections, since one more failed: {}", joined.status().message()));
+  }
+  return nullptr;
+}
+
+Result<std::unique_ptr<BlockStream>> PostgresSource::OpenStream(const Split& split) {
+  ARROW_ASSIGN_OR_RAISE(auto copy, At(place(), CopyOut::Start(pin_->connection(), CopyOf(split))));
+  return std::make_unique<QueryStream>(*this, std::move(copy), block_bytes_);
+}
+
+std::string PostgresSource::Select(const std::string& list, const PageLine::Scan& scan) const {
+  return fmt::format("SELECT {} FROM {}{}{}", list, scan.from, sql::WhereClause(scan.conditions),
+                     spec_.limit ? fmt::format(" LIMIT {}", *spec_.limit) : "");
+}
+
+std::string PostgresSource::CopyOf(const Split& split) const {
+  std::string list;
+  for (const ReadColumn& column : decoder_->columns()) {
+    list += (list.empty() ? "" : ", ") + (wire_ ? sql::QuoteName(column.name) : column.Selection());
+  }
+  // Splits are our parallel workers, and too short to gain from being compiled.
+  std::string sql = split.streamed ? "" : "SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL jit = off; ";
+  for (const PageLine::Scan& scan : relation_->ScansOf(split)) {
+    sql += fmt::format("COPY ({}) TO STDOUT (FORMAT binary); ", Select(list, scan));
+  }
+  return sql;
+}
+
+Status PostgresSource::Deliver(RowBlock& block, const Emit& emit) const {
+  if (wire_) return emit(block.Pack());
+  Result<Rows> rows = decoder_->Decode(block.rows());
+  return rows.ok() ? emit(*std::move(rows)) : At(place(), rows.status());
+}
+
+Status PostgresSource::Widen() {
+  ARROW_RETURN_NOT_OK(At(place(), pin_->Recover()));
+  return At(place(), FindOddColumns());
+}
+
+Status PostgresSource::FindOddColumns() {
+  std::vector<ReadColumn> columns = decoder_->columns();
+  std::vector<ReadColumn*> suspects;
+  std::vector<std::string> names;
+  std::vector<std::string> tests;
+  for (ReadColumn& column : columns) {
+    if (column.as_text || !HasOddValues(column.type)) continue;
+    suspects.push_back(&column);
+    names.push_back(column.name);
+    tests.push_back(
+        fmt::format("bool_or({})", OddValueCondition(column.type, "source." + sql::QuoteName(column.name))));
+  }
+  if (suspects.empty()) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const Reply found, pin_->connection().Query(fmt::format(
+                                               "SELECT {} FROM ({}) AS source", fmt::join(tests, ", "),
+                                               Select(sql::QuoteNames(names), relation_->ScansOf({.part = -1})[0]))));
+  for (size_t i = 0; i < suspects.size(); ++i) {
+    if (!found.rows.at(0).flag(i)) continue;
+    suspects[i]->as_text = true;
+    context_.Note(
+        fmt::format("column {0} is copied as text, because it has values that only PostgreSQL's {1} holds, "
+                    "such as {2}; --type {0}=text saves a pass",
+                    names[i], suspects[i]->type.name, OddValueExample(suspects[i]->type.kind)));
+  }
+  decoder_.emplace(std::move(columns));
+  return Status::OK();
+}
+
+}  // namespace
+}  // namespace postgres
+
+Result<std::unique_ptr<Source>> OpenPostgresSource(const SourceSpec& spec, const SourceHints& hints,
+                                                   RunContext& context) {
+  if (spec.table.empty() && spec.query.empty()) return BadUsage("name what to read with --table or --query");
+  auto source = std::make_unique<postgres::PostgresSource>(spec, context);
+  ARROW_RETURN_NOT_OK(source->Open(hints));
+  return source;
+}
+
+std::string PostgresSourceName(const SourceSpec& spec) {
+  return spec.query.empty() ? postgres::ParseTableName(spec.table).as_typed.name : "";
+}
+
+}  // namespace towline
