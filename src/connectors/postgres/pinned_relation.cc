@@ -98,8 +98,8 @@ bool PinnedRelation::enforces_not_null() const {
 }
 
 std::vector<PageLine::Scan> PinnedRelation::ScansOf(const Split& split) const {
-  auto scans =
-      split.part < 0 ? std::vector{PageLine::Scan{from(), {membership_, split.condition}}} : line_.ScansOf(split);
+  if (split.part < 0) return {{from(), {membership_, split.condition, pin_.filter()}}};
+  std::vector<PageLine::Scan> scans = line_.ScansOf(split);
   for (PageLine::Scan& scan : scans) scan.conditions.push_back(pin_.filter());
   return scans;
 }
