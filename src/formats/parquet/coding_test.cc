@@ -13,12 +13,14 @@
 #include <parquet/arrow/writer.h>
 #include <parquet/statistics.h>
 #include <rapidcheck.h>
+#include <snappy.h>
 
 #include <random>
 
 #include "formats/parquet/hybrid.h"
 #include "formats/parquet/kernels.h"
 #include "formats/parquet/parquet.h"
+#include "formats/parquet/snappy.h"
 #include "types/cast.h"
 
 namespace towline::parquet_format {
@@ -275,6 +277,41 @@ TEST(ParquetCoding, RunsStayWithinTheirRoomAndReadBack) {
     std::array<uint32_t, 8> beyond{};
     RC_ASSERT(!decoder.ReadIndices(beyond).ok());
   });
+}
+
+// Gives input and output a little at a time.
+std::optional<std::string> UnsnapInParts(Dice& dice, std::string_view packed, size_t size) {
+  SnappyDecoder decoder(static_cast<int64_t>(size));
+  std::vector<uint8_t> output(size);
+  Bytes rest(reinterpret_cast<const uint8_t*>(packed.data()), packed.size());
+  for (uint8_t* out = output.data(); out != output.data() + size;) {
+    const auto part = [&](int64_t left) {
+      return std::min(left, kSnappyStepBytes + dice.Below(dice.OneOf({9, 5000})));
+    };
+    const Bytes given = rest.first(part(std::ssize(rest)));
+    Bytes in = given;
+    uint8_t* next = decoder.Decode(in, output.data(), out, out + part(output.data() + size - out));
+    if (next == nullptr || (next == out && in.size() == given.size())) return std::nullopt;
+    rest = rest.subspan(given.size() - in.size());
+    out = next;
+  }
+  return std::string(output.begin(), output.end());
+}
+
+TEST(ParquetCoding, SnappyAgreesWithLibrary) {
+  EXPECT_TRUE(rc::check([] {
+    Dice dice;
+    const std::string plain = RandomColumn(dice)->data()->buffers.back()->ToString();
+    std::string packed;
+    snappy::Compress(plain.data(), plain.size(), &packed);
+    RC_ASSERT(UnsnapInParts(dice, packed, plain.size()) == plain);
+
+    packed[dice.Below(std::ssize(packed))] = static_cast<char>(dice.Bits());
+    const std::optional<std::string> ours = UnsnapInParts(dice, packed, plain.size());
+    std::string theirs;
+    if (snappy::Uncompress(packed.data(), packed.size(), &theirs) && theirs.size() == plain.size())
+      RC_ASSERT(ours == theirs);
+  }));
 }
 
 TEST(ParquetCoding, LibraryReadsWhatWeWrite) {

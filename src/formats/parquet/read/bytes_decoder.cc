@@ -28,32 +28,33 @@ class StringList {
   const uint8_t* data() const { return data_.data(); }
   int32_t* offsets() const { return offsets_->mutable_data_as<int32_t>(); }
 
+  // As ValueDecoder::AddPlain.
   Status AddPlain(Bytes& plain, int64_t count) {
     const uint8_t* from = plain.data();
     const uint8_t* const from_end = from + plain.size();
     int32_t* next = offsets() + count_ + 1;
-    for (const int32_t* const last = next + count; next < last;) {
+    const int32_t* const last = next + count;
+    for (int64_t lacking = 1; lacking > 0;) {
       uint8_t* const out = data_.mutable_data();
       const int64_t room = std::min(data_.capacity() - kShortCopyBytes, kMostBytes);
       int64_t used = data_.length();
-      int64_t size = 0;
-      for (; next < last; ++next) {
-        if (from_end - from < kLengthPrefixBytes) [[unlikely]]
-          return Failure("a page has fewer values than its header says");
-        size = LoadAs<uint32_t>(from);
+      for (lacking = 0; next < last && from_end - from >= kLengthPrefixBytes; ++next) {
+        const int64_t size = LoadAs<uint32_t>(from);
         if (size > from_end - from - kLengthPrefixBytes) [[unlikely]]
-          return Failure("a value is longer than its page");
-        if (used + size > room) [[unlikely]]
           break;
+        if (used + size > room) [[unlikely]] {
+          lacking = size;
+          break;
+        }
         CopyValue(out + used, from + kLengthPrefixBytes, size, from_end);
         from += kLengthPrefixBytes + size;
         used += size;
         *next = static_cast<int32_t>(used);
       }
       data_.UnsafeAdvance(used - data_.length());
-      if (next < last) ARROW_RETURN_NOT_OK(Reserve(size));
+      ARROW_RETURN_NOT_OK(Reserve(lacking));
     }
-    count_ += count;
+    count_ = next - offsets() - 1;
     plain = {from, from_end};
     return Status::OK();
   }
@@ -146,9 +147,10 @@ class BytesDecoder final : public ValueDecoder {
 
   Status SetDictionary(Bytes plain, int64_t entries) override {
     const int64_t bytes = std::ssize(plain) - (entries * kLengthPrefixBytes);
-    if (bytes < 0) return Failure("a page has fewer values than its header says");
+    if (bytes < 0) return TooFewValues();
     ARROW_RETURN_NOT_OK(dictionary_.Start(entries, bytes));
     ARROW_RETURN_NOT_OK(AddChecked(dictionary_, plain, entries));
+    if (dictionary_.count() < entries) return TooFewValues();
     const int32_t* starts = dictionary_.offsets();
     for (int64_t i = 0; i < entries; ++i) longest_entry_ = std::max<int64_t>(longest_entry_, starts[i + 1] - starts[i]);
     return Status::OK();
@@ -160,13 +162,12 @@ class BytesDecoder final : public ValueDecoder {
                         std::max(expected_bytes, std::min(last_bytes_ + (last_bytes_ / 8), 4 * kBatchBytes)));
   }
 
-  Status AddPlain(Bytes& plain, int64_t count) override { return AddChecked(batch_, plain, count); }
+  Result<int64_t> AddPlain(Bytes& plain, int64_t count) override { return AddChecked(batch_, plain, count); }
 
   Status AddEntries(std::span<const uint32_t> indices) override {
     return batch_.AddEntries(dictionary_, longest_entry_, indices);
   }
 
-  // PLAIN values take no more than their page, which is in memory already; a dictionary's may repeat without end.
   int64_t Room(int64_t bytes) const override {
     return batch_.bytes() >= bytes ? 0 : 1 + (bytes / std::max<int64_t>(longest_entry_, 1));
   }
@@ -177,10 +178,11 @@ class BytesDecoder final : public ValueDecoder {
   }
 
  private:
-  Status AddChecked(StringList& list, Bytes& plain, int64_t count) const {
+  Result<int64_t> AddChecked(StringList& list, Bytes& plain, int64_t count) const {
     const int64_t first = list.count();
     ARROW_RETURN_NOT_OK(list.AddPlain(plain, count));
-    return text_ ? list.CheckUtf8(first) : Status::OK();
+    if (text_) ARROW_RETURN_NOT_OK(list.CheckUtf8(first));
+    return list.count() - first;
   }
 
   bool text_;

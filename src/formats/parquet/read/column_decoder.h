@@ -12,14 +12,15 @@ namespace towline::parquet_format {
 // One field of one row group, and how to deliver it.
 struct FieldRequest {
   std::shared_ptr<arrow::io::RandomAccessFile> file;
-  std::shared_ptr<const Footer> footer;
-  int row_group = 0;
-  int field = 0;
+  std::shared_ptr<parquet::FileMetaData> metadata;  // From Footer::WithRowGroup.
+  std::vector<int> leaves;
+  bool flat = false;
   Type file_type;  // From Footer::ArrowSchema.
   Type type;       // The source's.
   arrow::TimeUnit::type int96_unit = arrow::TimeUnit::MICRO;
-  int64_t batch_rows = 0;   // What Read usually asks for.
-  int64_t batch_bytes = 0;  // Past this size, Read may stop early.
+  int64_t batch_rows = 0;    // What Read usually asks for.
+  int64_t batch_bytes = 0;   // Past this size, Read may stop early.
+  int64_t buffer_bytes = 0;  // How much of a page to decompress at a time.
 };
 
 // Decodes a field from the start of its row group onwards. The caller never asks for more rows than the footer

@@ -28,9 +28,10 @@ void NarrowToUnitsThatFit(const OpenFile& file, int leaf, Int96Units& units) {
   std::array<parquet::Int96, kStep> values{};
   std::array<int16_t, kStep> definitions{};
   std::array<int16_t, kStep> repetitions{};
-  const auto reader = parquet::ParquetFileReader::Open(file.bytes, ReadingProperties(), file.footer->metadata);
-  for (int group = 0; group < file.footer->metadata->num_row_groups(); ++group) {
-    const auto column = std::static_pointer_cast<parquet::Int96Reader>(reader->RowGroup(group)->Column(leaf));
+  for (int group = 0; group < std::ssize(file.footer->parts.row_groups); ++group) {
+    const auto reader =
+        parquet::ParquetFileReader::Open(file.bytes, ReadingProperties(), file.footer->WithRowGroup(group));
+    const auto column = std::static_pointer_cast<parquet::Int96Reader>(reader->RowGroup(0)->Column(leaf));
     int64_t count = 0;
     while (column->ReadBatch(kStep, definitions.data(), repetitions.data(), values.data(), &count) > 0) {
       for (const parquet::Int96& value : std::span(values).first(count)) {
@@ -106,8 +107,9 @@ Status Dataset::ReadFooters() {
 Status Dataset::ListRowGroups(int file, const Footer& footer) {
   constexpr int64_t kMostRows = int64_t{1} << 40;
   const int64_t first_row = rows();
-  for (int index = 0; index < footer.metadata->num_row_groups(); ++index) {
-    const auto metadata = footer.metadata->RowGroup(index);
+  for (int index = 0; index < std::ssize(footer.parts.row_groups); ++index) {
+    const auto owner = footer.WithRowGroup(index);
+    const auto metadata = owner->RowGroup(0);
     RowGroup group{.file = file, .index = index, .first_row = rows(), .rows = metadata->num_rows()};
     if (group.rows < 0 || group.rows > kMostRows) return Failure("row group {} has {} rows", index, group.rows);
     if (group.rows == 0) continue;
@@ -124,7 +126,7 @@ Status Dataset::ListRowGroups(int file, const Footer& footer) {
     row_groups_.push_back(group);
   }
   // Some writers leave the total at 0.
-  if (const int64_t total = footer.metadata->num_rows(); total != 0 && total != rows() - first_row) {
+  if (const int64_t total = footer.parts.rows; total != 0 && total != rows() - first_row) {
     return Failure("its footer counts {} rows, but its row groups have {}", total, rows() - first_row);
   }
   return Status::OK();

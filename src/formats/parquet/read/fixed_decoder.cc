@@ -27,7 +27,7 @@ class FixedDecoder final : public ValueDecoder {
   explicit FixedDecoder(FixedLayout layout) : layout_(std::move(layout)) {}
 
   Status SetDictionary(Bytes plain, int64_t entries) override {
-    ARROW_RETURN_NOT_OK(CheckHolds(plain, entries));
+    if (entries * layout_.stored_width > std::ssize(plain)) return TooFewValues();
     dictionary_.resize(entries * layout_.width);
     return entries == 0 ? Status::OK() : layout_.convert(plain.data(), entries, dictionary_.data());
   }
@@ -38,12 +38,13 @@ class FixedDecoder final : public ValueDecoder {
     return Status::OK();
   }
 
-  Status AddPlain(Bytes& plain, int64_t count) override {
-    ARROW_RETURN_NOT_OK(CheckHolds(plain, count));
+  Result<int64_t> AddPlain(Bytes& plain, int64_t count) override {
+    count = std::min(count, std::ssize(plain) / layout_.stored_width);
+    if (count == 0) return 0;
     ARROW_RETURN_NOT_OK(layout_.convert(plain.data(), count, next_));
     plain = plain.subspan(count * layout_.stored_width);
     next_ += count * layout_.width;
-    return Status::OK();
+    return count;
   }
 
   Status AddEntries(std::span<const uint32_t> indices) override {
@@ -78,11 +79,6 @@ class FixedDecoder final : public ValueDecoder {
   }
 
  private:
-  Status CheckHolds(Bytes plain, int64_t count) const {
-    if (count * layout_.stored_width <= std::ssize(plain)) return Status::OK();
-    return Failure("a page has fewer values than its header says");
-  }
-
   FixedLayout layout_;
   std::vector<uint8_t> dictionary_;
   std::shared_ptr<arrow::Buffer> values_;

@@ -17,15 +17,16 @@ namespace {
 class FlatDecoder final : public ColumnDecoder {
  public:
   // `values` gives columns of `decoded_type`.
-  FlatDecoder(const FieldRequest& request, const parquet::ColumnDescriptor& column, std::unique_ptr<PageStream> pages,
+  FlatDecoder(const FieldRequest& request, const parquet::ColumnDescriptor& column,
               std::unique_ptr<ValueDecoder> values, Type decoded_type)
       : request_(request),
         column_(column),
         optional_(column.max_definition_level() > 0),
-        pages_(std::move(pages)),
         values_(std::move(values)),
         decoded_type_(std::move(decoded_type)),
         needs_cast_(!decoded_type_->Equals(*request.type)) {}
+
+  Status Open() { return pages_.Open(request_); }
 
   Result<Column> Read(int64_t rows) override {
     ARROW_ASSIGN_OR_RAISE(const Column column, Decode(rows));
@@ -57,7 +58,7 @@ class FlatDecoder final : public ColumnDecoder {
     while (rows < most_rows && values_->Room(request_.batch_bytes) > 0) {
       int64_t none = 0;
       if (rows_in_page_ == 0) ARROW_RETURN_NOT_OK(NextDataPage(none));
-      const int64_t step = std::min({most_rows - rows, rows_in_page_, kStepRows, values_->Room(request_.batch_bytes)});
+      const int64_t step = std::min({most_rows - rows, rows_in_page_, step_rows_, values_->Room(request_.batch_bytes)});
       int64_t count = step;
       if (optional_) {
         ARROW_RETURN_NOT_OK(levels_.ReadLevels(step, present, rows));
@@ -83,78 +84,99 @@ class FlatDecoder final : public ColumnDecoder {
       return values_->AddEntries(indices);
     }
     if (encoding_ == parquet::Encoding::PLAIN && column_.physical_type() != parquet::Type::BOOLEAN) {
-      return values_->AddPlain(page_values_, count);
+      return AddPlain(count);
     }
     // Made only now: a page of NULLs alone may lack the header that its encoding starts with.
-    if (!transcoder_) transcoder_ = MakeTranscoder(column_, encoding_, page_values_, static_cast<int>(rows_in_page_));
+    if (!transcoder_) {
+      ARROW_ASSIGN_OR_RAISE(const Bytes page, RestOfPage());
+      transcoder_ = MakeTranscoder(column_, encoding_, page, static_cast<int>(rows_in_page_));
+    }
     ARROW_ASSIGN_OR_RAISE(Bytes plain, transcoder_(static_cast<int>(count)));
-    return values_->AddPlain(plain, count);
+    return values_->AddPlain(plain, count).status();
   }
 
+  Status AddPlain(int64_t count) {
+    while (true) {
+      ARROW_ASSIGN_OR_RAISE(const int64_t added, values_->AddPlain(pages_.window(), count));
+      count -= added;
+      if (count == 0) return Status::OK();
+      const int64_t held = std::ssize(pages_.window());
+      if (held == pages_.unread_bytes()) return TooFewValues();
+      ARROW_RETURN_NOT_OK(pages_.Extend((2 * held) + 1));
+    }
+  }
+
+  Result<Bytes> RestOfPage() {
+    ARROW_RETURN_NOT_OK(pages_.Extend(pages_.unread_bytes()));
+    return pages_.window();
+  }
+
+  // Data pages that lie wholly within `rows_to_skip` are passed over unread, and their rows are taken off it.
   Status NextDataPage(int64_t& rows_to_skip) {
     while (rows_in_page_ == 0) {
-      page_.reset();
-      page_ = pages_->Next(rows_to_skip);
-      if (!page_) return Failure("it has fewer values than its row group has rows");
-      const Bytes bytes(page_->data(), page_->size());
-      switch (page_->type()) {
-        case parquet::PageType::DICTIONARY_PAGE:
-          ARROW_RETURN_NOT_OK(LoadDictionary(static_cast<const parquet::DictionaryPage&>(*page_), bytes));
-          break;
-        case parquet::PageType::DATA_PAGE:
-          ARROW_RETURN_NOT_OK(StartPage(static_cast<const parquet::DataPageV1&>(*page_), bytes));
-          break;
-        default:
-          ARROW_RETURN_NOT_OK(StartPage(static_cast<const parquet::DataPageV2&>(*page_), bytes));
+      ARROW_ASSIGN_OR_RAISE(const PageHeader header, pages_.NextHeader());
+      if (header.type == parquet::PageType::DICTIONARY_PAGE) {
+        ARROW_RETURN_NOT_OK(LoadDictionary(header));
+      } else if (header.values <= rows_to_skip) {
+        rows_to_skip -= header.values;
+      } else {
+        ARROW_RETURN_NOT_OK(StartDataPage(header));
       }
     }
     return Status::OK();
   }
 
-  Status LoadDictionary(const parquet::DictionaryPage& page, Bytes bytes) {
+  Status LoadDictionary(const PageHeader& header) {
     const bool plain =
-        page.encoding() == parquet::Encoding::PLAIN || page.encoding() == parquet::Encoding::PLAIN_DICTIONARY;
-    if (!plain || dictionary_entries_ >= 0 || page.num_values() < 0 ||
-        column_.physical_type() == parquet::Type::BOOLEAN) {
+        header.encoding == parquet::Encoding::PLAIN || header.encoding == parquet::Encoding::PLAIN_DICTIONARY;
+    if (!plain || dictionary_entries_ >= 0 || column_.physical_type() == parquet::Type::BOOLEAN) {
       return Failure("a dictionary page is malformed or out of place");
     }
-    dictionary_entries_ = page.num_values();
-    return values_->SetDictionary(bytes, dictionary_entries_);
+    dictionary_entries_ = header.values;
+    ARROW_RETURN_NOT_OK(pages_.Enter(level_bytes_));
+    ARROW_ASSIGN_OR_RAISE(const Bytes page, RestOfPage());
+    return values_->SetDictionary(page, dictionary_entries_);
   }
 
-  Status StartPage(const parquet::DataPageV1& page, Bytes bytes) {
-    if (!optional_) return StartValues(page, bytes, 0, 0);
-    if (page.definition_level_encoding() != parquet::Encoding::RLE) {
+  // A version 1 page starts with the length of its levels.
+  Status TakeLevels(const PageHeader& header) {
+    if (header.level_encoding == parquet::Encoding::BIT_PACKED) {
       return BadData("its NULLs are in the retired BIT_PACKED encoding; write the file again with a current tool");
     }
-    return StartValues(page, bytes, sizeof(uint32_t),
-                       bytes.size() < sizeof(uint32_t) ? -1 : LoadAs<int32_t>(bytes.data()));
+    constexpr int64_t kLengthBytes = 4;
+    Bytes& window = pages_.window();
+    ARROW_RETURN_NOT_OK(pages_.Extend(kLengthBytes));
+    const int64_t end = kLengthBytes + (window.size() < kLengthBytes ? 0 : int64_t{LoadAs<uint32_t>(window.data())});
+    if (end > pages_.unread_bytes()) return Failure("a page is shorter than its levels");
+    ARROW_RETURN_NOT_OK(pages_.Extend(end));
+    level_bytes_.assign(window.begin() + kLengthBytes, window.begin() + end);
+    window = window.subspan(end);
+    return Status::OK();
   }
 
-  Status StartPage(const parquet::DataPageV2& page, Bytes bytes) {
-    return StartValues(page, bytes, page.repetition_levels_byte_length(), page.definition_levels_byte_length());
-  }
-
-  Status StartValues(const parquet::DataPage& page, Bytes bytes, int64_t levels_start, int64_t levels_size) {
-    if (levels_start < 0 || levels_size < 0 || levels_start + levels_size > std::ssize(bytes)) {
-      return Failure("a page is shorter than its levels");
-    }
-    rows_in_page_ = page.num_values();
-    levels_ = HybridDecoder(bytes.subspan(levels_start, levels_size), 1);
-    page_values_ = bytes.subspan(levels_start + levels_size);
+  Status StartDataPage(const PageHeader& header) {
     transcoder_ = nullptr;
-    encoding_ =
-        page.encoding() == parquet::Encoding::PLAIN_DICTIONARY ? parquet::Encoding::RLE_DICTIONARY : page.encoding();
+    ARROW_RETURN_NOT_OK(pages_.Enter(level_bytes_));
+    if (optional_ && header.type == parquet::PageType::DATA_PAGE) ARROW_RETURN_NOT_OK(TakeLevels(header));
+    levels_ = HybridDecoder(level_bytes_, 1);
+    rows_in_page_ = header.values;
+    step_rows_ = std::min(kStepRows, 1 + (request_.batch_bytes / (1 + (header.size / header.values))));
+
+    if (header.encoding < 0 || header.encoding >= parquet::Encoding::UNDEFINED) {
+      return BadData("it has an encoding, number {}, that towline does not know", header.encoding);
+    }
+    encoding_ = static_cast<parquet::Encoding::type>(header.encoding);
+    if (encoding_ == parquet::Encoding::PLAIN_DICTIONARY) encoding_ = parquet::Encoding::RLE_DICTIONARY;
     if (encoding_ != parquet::Encoding::RLE_DICTIONARY) return Status::OK();
-    if (!page_values_.empty() && page_values_.front() > 32) return Failure("a page's indices are over 32 bits wide");
-    indices_ = page_values_.empty() ? HybridDecoder() : HybridDecoder(page_values_.subspan(1), page_values_.front());
+    ARROW_ASSIGN_OR_RAISE(const Bytes page, RestOfPage());
+    if (!page.empty() && page.front() > 32) return Failure("a page's indices are over 32 bits wide");
+    indices_ = page.empty() ? HybridDecoder() : HybridDecoder(page.subspan(1), page.front());
     return Status::OK();
   }
 
   const FieldRequest request_;
   const parquet::ColumnDescriptor& column_;
   const bool optional_;
-  const std::unique_ptr<PageStream> pages_;
   const std::unique_ptr<ValueDecoder> values_;
   const Type decoded_type_;
   const bool needs_cast_;
@@ -162,11 +184,12 @@ class FlatDecoder final : public ColumnDecoder {
   std::vector<uint64_t> present_;
 
   // What is left of the current page.
-  std::shared_ptr<parquet::Page> page_;
+  PageStream pages_;
+  int64_t step_rows_ = 0;
+  std::vector<uint8_t> level_bytes_;
   int64_t rows_in_page_ = 0;
   parquet::Encoding::type encoding_ = parquet::Encoding::PLAIN;
   HybridDecoder levels_;
-  Bytes page_values_;
   HybridDecoder indices_;
   Transcoder transcoder_;
 };
@@ -174,9 +197,8 @@ class FlatDecoder final : public ColumnDecoder {
 }  // namespace
 
 Result<std::unique_ptr<ColumnDecoder>> MakeColumnDecoder(const FieldRequest& request) {
-  if (!request.footer->IsFlat(request.field)) return MakeLibraryDecoder(request);
-  const int leaf = request.footer->leaves[request.field].front();
-  const parquet::ColumnDescriptor& column = *request.footer->metadata->schema()->Column(leaf);
+  if (!request.flat) return MakeLibraryDecoder(request);
+  const parquet::ColumnDescriptor& column = *request.metadata->schema()->Column(request.leaves.front());
   ARROW_ASSIGN_OR_RAISE(Type type, CanonicalType(request.file_type));
   std::unique_ptr<ValueDecoder> values;
   if (column.physical_type() == parquet::Type::BYTE_ARRAY && arrow::is_binary_like(type->storage_id())) {
@@ -187,8 +209,9 @@ Result<std::unique_ptr<ColumnDecoder>> MakeColumnDecoder(const FieldRequest& req
   } else {
     return MakeLibraryDecoder(request);
   }
-  ARROW_ASSIGN_OR_RAISE(auto pages, PageStream::Open(request));
-  return std::make_unique<FlatDecoder>(request, column, std::move(pages), std::move(values), std::move(type));
+  auto decoder = std::make_unique<FlatDecoder>(request, column, std::move(values), std::move(type));
+  ARROW_RETURN_NOT_OK(decoder->Open());
+  return decoder;
 }
 
 }  // namespace towline::parquet_format

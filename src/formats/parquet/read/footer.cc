@@ -1,34 +1,43 @@
 #include "formats/parquet/read/footer.h"
 
 #include <parquet/arrow/schema.h>
-#include <parquet/file_reader.h>
 #include <parquet/size_statistics.h>
 #include <parquet/statistics.h>
 
 #include <algorithm>
 
+#include "formats/parquet/bits.h"
 #include "formats/parquet/library.h"
 
 namespace towline::parquet_format {
 namespace {
 
-// Says why a file that libparquet rejected is not Parquet, where its two ends show it.
-Status CheckMagic(arrow::io::RandomAccessFile& file) {
+// A file is "PAR1", its pages, its footer, the footer's length in four bytes, and "PAR1".
+Result<std::shared_ptr<arrow::Buffer>> ReadFooterBytes(arrow::io::RandomAccessFile& file) {
   constexpr std::string_view kMagic = "PAR1";
   constexpr int64_t kMagicBytes = kMagic.size();
+  constexpr int64_t kEndBytes = 4 + kMagicBytes;
   ARROW_ASSIGN_OR_RAISE(const int64_t size, file.GetSize());
   if (size == 0) return BadData("the file is empty, and even a Parquet file with no rows has a footer");
-  ARROW_ASSIGN_OR_RAISE(const auto head, file.ReadAt(0, std::min(size, kMagicBytes)));
-  if (std::string_view(*head) == "PARE") return BadData("the file is encrypted, which towline cannot read");
-  if (std::string_view(*head) != kMagic) {
-    return BadData("this is not a Parquet file (it starts with {}); name its format with --from-format",
-                   Excerpt(std::string_view(*head)));
+  ARROW_ASSIGN_OR_RAISE(const auto end, file.ReadAt(std::max<int64_t>(size - kEndBytes, 0), std::min(size, kEndBytes),
+                                                    /*allow_short_read=*/false));
+  if (size >= kMagicBytes + kEndBytes && std::string_view(*end).ends_with(kMagic)) {
+    const int64_t length = LoadAs<uint32_t>(end->data());
+    if (length > size - kEndBytes - kMagicBytes) return Failure("its footer is longer than the file");
+    return file.ReadAt(size - kEndBytes - length, length, /*allow_short_read=*/false);
   }
-  ARROW_ASSIGN_OR_RAISE(const auto tail, file.ReadAt(size - kMagicBytes, kMagicBytes));
-  if (size < 3 * kMagicBytes || std::string_view(*tail) != kMagic) {
-    return BadData("the Parquet footer is missing: the file is cut short or still being written");
-  }
-  return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const auto start, file.ReadAt(0, std::min(size, kMagicBytes)));
+  const std::string_view magic(*start);
+  if (magic == kMagic) return BadData("the Parquet footer is missing: the file is cut short or still being written");
+  if (magic == "PARE") return BadData("the file is encrypted, which towline cannot read");
+  return BadData("this is not a Parquet file (it starts with {}); name its format with --from-format", Excerpt(magic));
+}
+
+std::shared_ptr<parquet::FileMetaData> ParseMetadata(const FooterParts& parts, std::string_view row_group) {
+  std::string bytes = parts.Head(0, row_group.empty() ? 0 : 1);
+  bytes.append(row_group).append(parts.tail);
+  auto size = static_cast<uint32_t>(bytes.size());
+  return parquet::FileMetaData::Make(bytes.data(), &size);
 }
 
 // The file gives a chunk's encoded size, which a dictionary makes far smaller than its values.
@@ -73,14 +82,14 @@ parquet::ArrowReaderProperties ArrowReadingProperties(arrow::TimeUnit::type int9
 
 Result<std::shared_ptr<const Footer>> Footer::Read(const std::shared_ptr<arrow::io::RandomAccessFile>& file) {
   auto footer = std::make_shared<Footer>();
-  const Status status = Guarded([&] {
-    footer->metadata = parquet::ParquetFileReader::Open(file, ReadingProperties())->metadata();
+  ARROW_RETURN_NOT_OK(AsDamage(Guarded([&] {
+    ARROW_RETURN_NOT_OK(ReadFooterBytes(*file).Value(&footer->bytes));
+    std::optional<FooterParts> parts = FooterParts::Split(std::string_view(*footer->bytes));
+    if (!parts) return Failure("its footer is malformed");
+    footer->parts = std::move(*parts);
+    footer->metadata = ParseMetadata(footer->parts, "");
     return Status::OK();
-  });
-  if (!status.ok()) {
-    ARROW_RETURN_NOT_OK(CheckMagic(*file));
-    return AsDamage(status);
-  }
+  })));
   const parquet::schema::GroupNode& root = *footer->metadata->schema()->group_node();
   int leaf = 0;
   for (int i = 0; i < root.field_count(); ++i) {
@@ -109,17 +118,21 @@ Result<std::shared_ptr<arrow::Schema>> Footer::ArrowSchema(arrow::TimeUnit::type
   return arrow::schema(std::move(fields));
 }
 
+std::shared_ptr<parquet::FileMetaData> Footer::WithRowGroup(int index) const {
+  return ParseMetadata(parts, parts.row_groups[index]);
+}
+
 bool Footer::IsFlat(int field) const {
   const parquet::schema::Node& node = *metadata->schema()->group_node()->field(field);
   return node.is_primitive() && !node.is_repeated();
 }
 
 int64_t Footer::DecodedBytes(const parquet::RowGroupMetaData& group, int field) const {
-  int64_t bytes = 0;
+  int64_t total = 0;
   for (const int leaf : leaves[field]) {
-    bytes += DecodedChunkBytes(*group.ColumnChunk(leaf), *metadata->schema()->Column(leaf));
+    total += DecodedChunkBytes(*group.ColumnChunk(leaf), *metadata->schema()->Column(leaf));
   }
-  return bytes;
+  return total;
 }
 
 Status AsDamage(const Status& status) {

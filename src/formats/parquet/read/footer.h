@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/status.h"
+#include "formats/parquet/footer_parts.h"
 
 namespace towline::parquet_format {
 
@@ -29,11 +30,16 @@ struct Footer {
   // About how large a field of a row group is once decoded. It may throw.
   int64_t DecodedBytes(const parquet::RowGroupMetaData& group, int field) const;
 
-  std::shared_ptr<parquet::FileMetaData> metadata;
-  std::vector<std::vector<int>> leaves;  // The Parquet columns of each field.
+  // The metadata of a file that has only this row group. It may throw.
+  std::shared_ptr<parquet::FileMetaData> WithRowGroup(int index) const;
+
+  std::shared_ptr<arrow::Buffer> bytes;
+  FooterParts parts;
+  std::shared_ptr<parquet::FileMetaData> metadata;  // With no row groups.
+  std::vector<std::vector<int>> leaves;             // The Parquet columns of each field.
 };
 
-// For an error from decoding a file's bytes. Errors of the store, and those that are already classified, pass through.
+// For an error from decoding a file's bytes. Those that are already classified pass through.
 Status AsDamage(const Status& status);
 
 }  // namespace towline::parquet_format

@@ -13,10 +13,10 @@ class LibraryDecoder final : public ColumnDecoder {
     type_ = request.type;
     parquet::ArrowReaderProperties properties = ArrowReadingProperties(request.int96_unit);
     properties.set_batch_size(request.batch_rows);
-    auto file = parquet::ParquetFileReader::Open(request.file, ReadingProperties(), request.footer->metadata);
+    auto file = parquet::ParquetFileReader::Open(request.file, ReadingProperties(), request.metadata);
     ARROW_ASSIGN_OR_RAISE(file_,
                           parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(file), properties));
-    return file_->GetRecordBatchReader({request.row_group}, request.footer->leaves[request.field]).Value(&batches_);
+    return file_->GetRecordBatchReader({0}, request.leaves).Value(&batches_);
   }
 
   Result<Column> Read(int64_t rows) override {

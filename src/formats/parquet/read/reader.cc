@@ -15,6 +15,8 @@ constexpr int64_t kMostBatchRows = 32 << 10;
 // Where some values are far larger than the footer suggests, a batch ends early at about this size.
 constexpr int64_t kMostBatchBytes = 16 << 20;
 
+constexpr int64_t kPageBufferBytes = 8 << 20;  // For all columns together.
+
 // Moves forwards through one row group.
 class RowGroupCursor {
  public:
@@ -29,20 +31,20 @@ class RowGroupCursor {
     if (batch_rows_ > 64) batch_rows_ &= ~int64_t{63};  // Whole groups of bit-packed values.
     decoders_.resize(columns);
     decoded_.resize(columns);
-    const auto metadata = file.footer->metadata->RowGroup(group_.index);
+    const auto metadata = file.footer->WithRowGroup(group_.index);
+    const auto chunks = metadata->RowGroup(0);
     return ForEachColumn([&](int i) {
       const FieldRequest request{.file = file.bytes,
-                                 .footer = file.footer,
-                                 .row_group = group_.index,
-                                 .field = file.fields[i],
+                                 .metadata = metadata,
+                                 .leaves = file.footer->leaves[file.fields[i]],
+                                 .flat = file.footer->IsFlat(file.fields[i]),
                                  .file_type = file.types[i],
                                  .type = dataset_.schema()->field(i)->type(),
                                  .int96_unit = dataset_.int96_unit(i),
                                  .batch_rows = batch_rows_,
-                                 .batch_bytes = std::max(kMostBatchBytes / columns, kBatchBytes)};
-      for (const int leaf : file.footer->leaves[request.field]) {
-        stored_bytes_ += metadata->ColumnChunk(leaf)->total_compressed_size();
-      }
+                                 .batch_bytes = std::max(kMostBatchBytes / columns, kBatchBytes),
+                                 .buffer_bytes = std::clamp<int64_t>(kPageBufferBytes / columns, 16 << 10, 256 << 10)};
+      for (const int leaf : request.leaves) stored_bytes_ += chunks->ColumnChunk(leaf)->total_compressed_size();
       return MakeColumnDecoder(request).Value(&decoders_[i]);
     });
   }

@@ -17,7 +17,7 @@ Transcoder TranscoderOf(const parquet::ColumnDescriptor& column, parquet::Encodi
           plain = std::vector<uint8_t>()](int count) mutable -> Result<Bytes> {
     values.resize(count * sizeof(Value));
     const std::span decoded(reinterpret_cast<Value*>(values.data()), count);
-    if (decoder->Decode(decoded.data(), count) != count) return Failure("a page has fewer values than its header says");
+    if (decoder->Decode(decoded.data(), count) != count) return TooFewValues();
     plain.clear();
     if constexpr (std::is_same_v<Value, parquet::ByteArray>) {
       for (const Value& value : decoded) {

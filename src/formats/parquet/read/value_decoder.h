@@ -13,6 +13,8 @@
 
 namespace towline::parquet_format {
 
+inline Status TooFewValues() { return Failure("a page has fewer values than its header says"); }
+
 // Gathers the values of one batch that are not NULL, and checks them. It trusts no length or count in a page.
 class ValueDecoder {
  public:
@@ -23,13 +25,14 @@ class ValueDecoder {
 
   virtual Status StartBatch(int64_t most_values) = 0;
 
-  // Takes `count` PLAIN values off the front of `plain`.
-  virtual Status AddPlain(Bytes& plain, int64_t count) = 0;
+  // Takes `count` PLAIN values off the front of `plain`, or as many as it holds whole. Gives their number.
+  virtual Result<int64_t> AddPlain(Bytes& plain, int64_t count) = 0;
 
   // All are within the dictionary.
   virtual Status AddEntries(std::span<const uint32_t> indices) = 0;
 
-  // How many more values the batch can be given at once, and not grow far past `bytes`. 0 once it has that size.
+  // How many more values the batch can be given from the dictionary, and not grow far past `bytes`. 0 once it has that
+  // size.
   virtual int64_t Room(int64_t bytes) const = 0;
 
   // The buffers after the validity bitmap. `present` has a bit for each row, and is empty where none is NULL.

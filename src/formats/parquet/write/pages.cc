@@ -3,54 +3,13 @@
 #include <array>
 #include <limits>
 
+#include "formats/parquet/page_header.h"
+#include "formats/parquet/snappy.h"
+
 namespace towline::parquet_format {
 namespace {
 
 constexpr int64_t kMostPageBytes = std::numeric_limits<int32_t>::max();
-
-// A PageHeader in Thrift's compact protocol: each field is (step from the last field's number) << 4 | type.
-class PageHeader {
- public:
-  PageHeader(parquet::PageType::type type, int64_t size, int64_t compressed_size, int64_t count,
-             parquet::Encoding::type encoding) {
-    constexpr uint8_t kStruct = 12;
-    constexpr uint8_t kStop = 0;
-    const bool data = type == parquet::PageType::DATA_PAGE;
-    NextInt32(type);
-    NextInt32(size);
-    NextInt32(compressed_size);
-    bytes_[size_++] = ((data ? 2 : 4) << 4) | kStruct;  // Field 5, data_page_header, or 7, dictionary_page_header.
-    NextInt32(count);
-    NextInt32(encoding);
-    if (data) {
-      NextInt32(parquet::Encoding::RLE);  // Of the definition levels,
-      NextInt32(parquet::Encoding::RLE);  // and of the repetition levels.
-    }
-    bytes_[size_++] = kStop;
-    bytes_[size_++] = kStop;
-  }
-
-  Bytes bytes() const { return {bytes_.data(), size_}; }
-
- private:
-  void NextInt32(int64_t value) {
-    constexpr uint8_t kInt32 = 5;
-    bytes_[size_++] = (1 << 4) | kInt32;
-    size_ = PutVarint(value << 1, &bytes_[size_]) - bytes_.data();
-  }
-
-  std::array<uint8_t, 64> bytes_{};
-  size_t size_ = 0;
-};
-
-// What makes `size` bytes that follow it a Snappy stream of one literal. Returns its end.
-uint8_t* PutSnappyLiteralPrefix(int64_t size, uint8_t* out) {
-  constexpr uint8_t kLiteralWithFourByteLength = 63 << 2;
-  out = PutVarint(size, out);
-  *out++ = kLiteralWithFourByteLength;
-  StoreAs(out, static_cast<uint32_t>(size - 1));
-  return out + sizeof(uint32_t);
-}
 
 }  // namespace
 
@@ -91,14 +50,20 @@ Status PageFramer::AddPage(Bytes page, parquet::PageType::type type, int64_t cou
       prefix_size = PutSnappyLiteralPrefix(std::ssize(page), prefix.data()) - prefix.data();
     }
   }
-  const PageHeader header(type, std::ssize(page), prefix_size + std::ssize(body), count, encoding);
-  const int64_t size = std::ssize(header.bytes()) + prefix_size + std::ssize(body);
-  ARROW_RETURN_NOT_OK(out.Reserve(size));
-  out.UnsafeAppend(header.bytes().data(), std::ssize(header.bytes()));
+  const int64_t stored_size = prefix_size + std::ssize(body);
+  std::array<uint8_t, kMostWrittenHeaderBytes> header{};
+  const PageHeader fields{.type = type,
+                          .size = static_cast<int32_t>(page.size()),
+                          .stored_size = static_cast<int32_t>(stored_size),
+                          .values = static_cast<int32_t>(count),
+                          .encoding = encoding};
+  const int64_t header_size = PutPageHeader(fields, header.data()) - header.data();
+  ARROW_RETURN_NOT_OK(out.Reserve(header_size + stored_size));
+  out.UnsafeAppend(header.data(), header_size);
   out.UnsafeAppend(prefix.data(), prefix_size);
   out.UnsafeAppend(body.data(), std::ssize(body));
-  details.compressed_bytes += size;
-  details.uncompressed_bytes += std::ssize(header.bytes()) + std::ssize(page);
+  details.compressed_bytes += header_size + stored_size;
+  details.uncompressed_bytes += header_size + std::ssize(page);
   Recycle(compressed_);
   return Status::OK();
 }
