@@ -166,6 +166,13 @@ class PostgresServer:
         self.admin.execute(f"CREATE DATABASE {name} {options}")
         return Database(self, name)
 
+    def set_access_rules(self, rules):
+        """Lines of pg_hba.conf, for roles other than postgres."""
+        trusted = "host all,replication postgres 127.0.0.1/32 trust"
+        self.workspace.write("data/pg_hba.conf", f"{trusted}\n{rules}\n")
+        self.stop()
+        self.start()
+
     def start(self):
         options = [f"--{name}={value}" for name, value in self.settings.items()]
         self.process = self.workspace.start([PROGRAMS / "postgres", "-D", "data", "-p", self.port, *options])
