@@ -20,7 +20,7 @@ def role(postgres):
 def numbers(postgres):
     """The database, with ids 1 to 40,000 in a table `t` of about 5 MB that has no key and was never analysed."""
     postgres.execute(
-        "CREATE TABLE t WITH (autovacuum_enabled = off) AS "
-        "SELECT id, repeat('x', 90) AS pad FROM generate_series(1, 40000) id"
+        "CREATE TABLE t (id int, pad text) WITH (autovacuum_enabled = off);"
+        "INSERT INTO t SELECT id, repeat('x', 90) FROM generate_series(1, 40000) id"
     )
     return postgres

@@ -54,11 +54,19 @@ def test_tls_with_a_password_from_each_place(towline, secure_server):
         passwords = towline.folder / "pgpass"
         passwords.write_text("*:*:*:app:s3cr@t/x\n")
         passwords.chmod(0o600)
-        address = {"PGHOST": "127.0.0.1", "PGPORT": str(secure_server.port), "PGUSER": "app", "PGDATABASE": database.name}
+        address = {
+            "PGHOST": "127.0.0.1",
+            "PGPORT": str(secure_server.port),
+            "PGUSER": "app",
+            "PGDATABASE": database.name,
+        }
         plain = towline.env
         for secret in ({"PGPASSWORD": "s3cr@t/x"}, {"PGPASSFILE": str(passwords)}):
             towline.env = plain | address | secret
-            assert towline.run("copy", "postgres://", "-", "--query", "TABLE t", "--format", "csv").stdout.count(b"\n") == 40001
+            assert (
+                towline.run("copy", "postgres://", "-", "--query", "TABLE t", "--format", "csv").stdout.count(b"\n")
+                == 40001
+            )
         assert "by zero" in towline.refuse("postgres://", "x.csv", "--query", "SELECT 1 / (39000 - id) FROM t")
 
 
@@ -111,7 +119,9 @@ def test_an_interrupt_cancels_the_servers_query(towline, postgres):
 
 
 def test_a_connection_limit_means_fewer_workers(towline, numbers, role):
-    numbers.execute(f"ALTER ROLE {role} CONNECTION LIMIT 3; GRANT ALL ON t TO {role}; GRANT ALL ON SCHEMA public TO {role}")
+    numbers.execute(
+        f"ALTER ROLE {role} CONNECTION LIMIT 3; GRANT ALL ON t TO {role}; GRANT ALL ON SCHEMA public TO {role}"
+    )
     url = numbers.url_for(role)
     options = [*MANY, "--parallel", 16, "--where", "id % 4000 <> 0 OR pg_sleep(0.05) IS NOT NULL"]
     for target in (["t.parquet"], [url, "--to-table", "copied"]):
@@ -125,10 +135,10 @@ def test_eight_workers_through_a_pool_of_two(towline, numbers):
     with pooled(numbers, pool_size=2) as url:
         assert round_trip(towline, numbers, url, "--parallel", 8)["consistency"] == "snapshot"
         towline.copy(url, url, *MANY, "--to-table", "back", "--mode", "replace", "--parallel", 8)
-        settings = "SELECT name FROM pg_settings WHERE source = 'session' AND name NOT IN ('application_name', 'client_encoding')"
         with psycopg.connect(url) as connection:
-            assert connection.execute(settings).fetchall() == []
-        assert numbers.rows("SELECT * FROM pg_locks WHERE locktype = 'advisory' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())") == []
+            left = connection.execute("SELECT name FROM pg_settings WHERE source = 'session'").fetchall()
+        assert set(left) <= {("application_name",), ("client_encoding",)}
+        assert numbers.rows("SELECT FROM pg_locks WHERE locktype = 'advisory'") == []
     assert tables_of(numbers) == ["back", "direct", "t"]
 
 
@@ -144,6 +154,8 @@ def test_a_hot_standby(towline, secure_server):
             assert "read-only" in towline.refuse("t.parquet", url, "--to-table", "back")
 
             process = towline.start("copy", url, "x.csv", "--table", "t", "--where", "pg_sleep(600) IS NULL")
-            wait_until(lambda: server.admin.rows("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"), "the read")
+            wait_until(
+                lambda: server.admin.rows("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"), "the read"
+            )
             primary.execute("TRUNCATE t")
             assert "conflict with recovery" in error_of(process)

@@ -65,7 +65,9 @@ def test_the_modes(towline, postgres):
     towline.copy(source, postgres.url, "--mode", "append")
     assert postgres.rows("TABLE t") == [("kept", 1), ("kept", 2)] * 2
     assert "no column" in towline.refuse(write(towline, id=[1], extra=[1]), postgres.url, "--mode", "replace")
-    towline.copy(postgres.url, postgres.url, "--query", "SELECT 1 id WHERE false", "--to-table", "t", "--mode", "replace")
+    towline.copy(
+        postgres.url, postgres.url, "--query", "SELECT 1 id WHERE false", "--to-table", "t", "--mode", "replace"
+    )
     assert postgres.rows("TABLE t") == []
 
 
@@ -108,7 +110,8 @@ def test_a_table_made_meanwhile_is_not_overwritten(towline, numbers, other):
 def test_losing_the_target_is_an_error(towline, numbers, other):
     process = start_stalled(towline, numbers, other, "create")
     other.execute(
-        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s AND application_name = 'towline'",
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+        "WHERE datname = %s AND application_name = 'towline'",
         [other.name],
     )
     numbers.execute("SELECT pg_advisory_unlock(1)")
@@ -159,11 +162,14 @@ def test_a_partitioned_table_is_replaced(towline, postgres):
     assert (ids(postgres, "low"), ids(postgres, "high")) == ([1], [6])
 
 
-@pytest.mark.parametrize("action", ["NO ACTION", "NO ACTION DEFERRABLE INITIALLY DEFERRED", "CASCADE", "SET NULL", "RESTRICT"])
+@pytest.mark.parametrize(
+    "action", ["NO ACTION", "NO ACTION DEFERRABLE INITIALLY DEFERRED", "CASCADE", "SET NULL", "RESTRICT"]
+)
 @pytest.mark.parametrize("partitioned", [False, True], ids=["plain", "partitioned"])
 def test_replace_leaves_referring_rows_alone(towline, postgres, action, partitioned):
+    partitions = "PARTITION BY LIST (id); CREATE TABLE t1 PARTITION OF t DEFAULT"
     postgres.execute(
-        f"""CREATE TABLE t (id int PRIMARY KEY) {"PARTITION BY LIST (id); CREATE TABLE t1 PARTITION OF t DEFAULT" * partitioned};
+        f"""CREATE TABLE t (id int PRIMARY KEY) {partitions * partitioned};
             INSERT INTO t VALUES (1), (2); CREATE TABLE child (id int CONSTRAINT link REFERENCES t ON DELETE {action});
             INSERT INTO child VALUES (1); COMMENT ON CONSTRAINT link ON child IS 'it''s kept'"""
     )
@@ -202,7 +208,11 @@ def test_long_names_are_refused_not_cut(towline, postgres):
 def test_target_names_follow_sql(towline, postgres):
     postgres.execute("CREATE SCHEMA s; CREATE VIEW v AS SELECT 1 id")
     source = write(towline, id=[1])
-    for typed, table in (("S.Orders", "s.orders"), ('s."Lines"', 's."Lines"'), ("x); DROP VIEW v", '"x); DROP VIEW v"')):
+    for typed, table in (
+        ("S.Orders", "s.orders"),
+        ('s."Lines"', 's."Lines"'),
+        ("x); DROP VIEW v", '"x); DROP VIEW v"'),
+    ):
         towline.copy(source, postgres.url, "--to-table", typed)
         assert ids(postgres, table) == [1]
     assert 'schema "nope"' in towline.refuse(source, postgres.url, "--to-table", "nope.t")
@@ -216,7 +226,9 @@ def test_rows_that_a_trigger_drops_fail_the_run(towline, postgres):
            $$BEGIN RAISE INFO '%', repeat('x', 9000); RETURN CASE WHEN NEW.id % 2 = 1 THEN NEW END; END$$;
            CREATE TRIGGER odd BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION odd()"""
     )
-    assert "2000 rows were sent but the server stored 1000" in towline.refuse(write(towline, id=range(2000)), postgres.url)
+    assert "2000 rows were sent but the server stored 1000" in towline.refuse(
+        write(towline, id=range(2000)), postgres.url
+    )
     assert ids(postgres) == []
 
 

@@ -36,7 +36,8 @@ def test_a_keyless_table_is_cut_into_even_page_ranges(towline, numbers):
 
 def test_stale_statistics_are_not_believed(towline, postgres):
     postgres.execute(
-        "CREATE TABLE t WITH (autovacuum_enabled = off) AS SELECT id, repeat('x', 900) pad FROM generate_series(1, 400) id;"
+        "CREATE TABLE t WITH (autovacuum_enabled = off) AS "
+        "SELECT id, repeat('x', 900) pad FROM generate_series(1, 400) id;"
         "ANALYZE t; INSERT INTO t SELECT id, repeat('x', 90) FROM generate_series(401, 40000) id"
     )
     assert towline.plan(postgres.url, "--table", "t")["estimated_rows"] == pytest.approx(40000, rel=0.2)
@@ -147,7 +148,8 @@ def test_the_users_sql_keeps_its_meaning(towline, postgres):
         f"""CREATE SCHEMA s; CREATE FUNCTION s.one() RETURNS int LANGUAGE sql AS 'SELECT 1';
             CREATE TABLE s.t AS SELECT id, timestamptz '2024-01-31 13:00+00' + id * interval '1 hour' AS at
             FROM generate_series(1, 3) id;
-            ALTER DATABASE {postgres.name} SET search_path = s; ALTER DATABASE {postgres.name} SET TimeZone = 'Asia/Tokyo';
+            ALTER DATABASE {postgres.name} SET search_path = s;
+            ALTER DATABASE {postgres.name} SET TimeZone = 'Asia/Tokyo';
             ALTER DATABASE {postgres.name} SET DateStyle = 'SQL, DMY'"""
     )
     assert copy_ids(towline, postgres.url, "t", "--where", "at::date = '01/02/2024' AND id > one() -- why")[0] == [2, 3]

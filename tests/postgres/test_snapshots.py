@@ -16,7 +16,8 @@ from support.postgres_checks import (
 )
 
 # A filter that stops at id 1 for as long as the test holds advisory lock 1.
-GATE = "CREATE FUNCTION gate(id int) RETURNS bool LANGUAGE sql AS 'SELECT id <> 1 OR pg_advisory_xact_lock_shared(1) IS NOT NULL'"
+GATE = """CREATE FUNCTION gate(id int) RETURNS bool LANGUAGE sql
+          AS 'SELECT id <> 1 OR pg_advisory_xact_lock_shared(1) IS NOT NULL' """
 
 
 def start_at_gate(towline, database, *options):
@@ -111,7 +112,8 @@ def test_workers_do_not_queue_behind_an_alter(towline, numbers):
 @pytest.mark.parametrize("split", [[], ["--split", "stride", "--split-by", "id", "--lower", 10, "--upper", 30000]])
 def test_a_partition_attached_meanwhile_is_left_out(towline, numbers, split):
     numbers.execute(
-        """CREATE TABLE p (LIKE t) PARTITION BY RANGE (id); ALTER TABLE p ATTACH PARTITION t FOR VALUES FROM (1) TO (50000);
+        """CREATE TABLE p (LIKE t) PARTITION BY RANGE (id);
+           ALTER TABLE p ATTACH PARTITION t FOR VALUES FROM (1) TO (50000);
            CREATE TABLE late (LIKE t); INSERT INTO late VALUES (50000)"""
     )
     process = start_at_gate(towline, numbers, "--table", "p", "--splits", 4, "--parallel", 1, *split)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from psycopg import sql
-from support.postgres_checks import notes_of, columns_of, tables_of
+from support.postgres_checks import columns_of, notes_of, tables_of
 from support.readers import duck
 
 USER_TYPES = """
@@ -252,14 +252,17 @@ def test_random_decimals_match_the_server_both_ways(towline, postgres):
     towline.copy(postgres.url, "t.parquet", "--table", "t")
     assert [tuple(row.values()) for row in pq.read_table(towline.folder / "t.parquet").to_pylist()] == rows
     towline.copy("t.parquet", postgres.url, "--to-table", "back")
-    assert postgres.rows("SELECT back::text FROM back ORDER BY id") == postgres.rows("SELECT t::text FROM t ORDER BY id")
+    assert postgres.rows("SELECT back::text FROM back ORDER BY id") == postgres.rows(
+        "SELECT t::text FROM t ORDER BY id"
+    )
 
 
 @pytest.mark.parametrize("split", [["--splits", 6], ["--split", "none"]], ids=["pages", "stream"])
 def test_only_columns_with_odd_values_become_text(towline, postgres, split):
     postgres.execute(
         """CREATE TABLE t AS SELECT id, CASE id WHEN 9 THEN 'infinity' ELSE date '2024-01-01' END AS early,
-           (CASE id WHEN 199999 THEN 'NaN' ELSE 1.0 END)::numeric(4,1) AS late, date '2024-01-01' AS plain, repeat('x', 80)
+           (CASE id WHEN 199999 THEN 'NaN' ELSE 1.0 END)::numeric(4,1) AS late,
+           date '2024-01-01' AS plain, repeat('x', 80)
            FROM generate_series(1, 200000) id"""
     )
     report = towline.copy(postgres.url, "t.parquet", "--table", "t", "--parallel", 3, *split)
@@ -353,7 +356,9 @@ def test_arrow_types_get_columns_that_hold_them(towline, postgres):
 
 def load_one(towline, postgres, kind, value):
     postgres.execute(f"DROP TABLE IF EXISTS t; CREATE TABLE t (amount {kind})")
-    pq.write_table(pa.table({"amount": value if isinstance(value, pa.Array) else [value]}), towline.folder / "t.parquet")
+    pq.write_table(
+        pa.table({"amount": value if isinstance(value, pa.Array) else [value]}), towline.folder / "t.parquet"
+    )
     return "t.parquet", postgres.url
 
 
@@ -387,6 +392,10 @@ def test_the_server_is_left_nothing_to_round_or_cut(towline, postgres):
         ("interval", pa.array([1], pa.duration("ns"))),
         ("interval(0)", "1.5 seconds"),
         ("interval year to month", dt.timedelta(days=1)),
+        ("interval day", "1 day 02:00:00"),
+        ("interval day", "1.5 days"),
+        ("interval year", "P13M"),
+        ("interval hour", "01:30:00"),
         ("varchar(2)", "ab "),
         ("varchar(2)[]", '{"ab "}'),
         ("short", "abc"),
@@ -416,6 +425,8 @@ def test_values_that_fit_another_type_are_cast(towline, postgres):
         ("bytea", b"a\0b", "\\x610062"),
         ("date", dt.datetime(2024, 1, 1), "2024-01-01"),
         ("interval day", dt.timedelta(0), "00:00:00"),
+        ("interval hour to minute", "-1 day +02:30:00", "-1 days +02:30:00"),
+        ("interval year", "P24M", "2 years"),
         ("bigint[]", pa.array([[1]], pa.list_(pa.int8())), "{1}"),
         ("integer[]", "[1,null]", "{1,NULL}"),
         ("varchar(2)[]", "{ ab , NULL}", "{ab,NULL}"),

@@ -32,6 +32,7 @@ unix_socket_dir =
 auth_type = trust
 auth_file = users
 pool_mode = transaction
+query_wait_timeout = 30
 default_pool_size = {pool_size}
 """,
     )

@@ -99,20 +99,47 @@ Status CheckFractions(const Column& text, int most) {
       });
 }
 
-// "interval year to month" drops days and hours, and so on.
-Status CheckIntervalFields(const Column& text, int32_t fields) {
-  using Period = arrow::MonthDayNanoIntervalType::MonthDayNanos;
-  constexpr int64_t kMinuteNanos = 60'000'000'000;
-  const auto has = [=](int field) { return (fields & kIntervalFieldBits[field]) != 0; };
-  if (has(5)) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const Column periods, CastExact(text, arrow::month_day_nano_interval()));
-  return CheckEach<Period>(periods, "has smaller units than the column keeps", [&](const Period& period) {
-    if (has(4) || has(3)) return period.nanoseconds % (has(4) ? kMinuteNanos : 60 * kMinuteNanos) == 0;
-    return period.nanoseconds == 0 && (has(2) || (period.days == 0 && (has(1) || period.months % 12 == 0)));
-  });
+// The smallest field, from 0 for years to 5 for seconds, that is not zero in an interval's text. It knows the server's
+// spelling ("1 year 2 mons -3 days +04:05:06") and ISO 8601, and takes anything else to have seconds.
+int SmallestIntervalField(std::string_view text) {
+  constexpr int kSeconds = 5;
+  const bool iso = text.starts_with('P');
+  bool in_time = false;
+  int colons = 0;
+  int smallest = 0;
+  for (size_t start = 0; (start = text.find_first_of("0123456789T", start)) != std::string_view::npos;) {
+    if (text[start] == 'T') {
+      in_time = true;
+      ++start;
+      continue;
+    }
+    const size_t end = std::min(text.find_first_not_of("0123456789", start), text.size());
+    const std::string_view rest = text.substr(end);
+    const auto unit_is = [&](char letter, std::string_view word) {
+      return iso ? rest.starts_with(letter) : rest.starts_with(word);
+    };
+    int field = kSeconds;
+    if (unit_is('Y', " year")) field = 0;
+    if (unit_is('M', " mon")) field = in_time ? 4 : 1;
+    if (unit_is('D', " day")) field = 2;
+    if (unit_is('H', ":")) field = 3 + colons++;
+    const std::string_view number = text.substr(start, end - start);
+    const bool whole_years = field == 1 && number.size() < 10 && std::stoi(std::string(number)) % 12 == 0;
+    if (number.find_first_not_of('0') != std::string_view::npos && !whole_years) smallest = std::max(smallest, field);
+    start = end;
+  }
+  return std::min(smallest, kSeconds);
 }
 
-Status CheckText(const Column& column, const PgType& to, bool same_type) {
+// "interval year to month" drops days and hours, and so on.
+Status CheckIntervalFields(const Column& text, int32_t fields) {
+  int kept = std::ssize(kIntervalFieldBits) - 1;
+  while (kept > 0 && (fields & kIntervalFieldBits[kept]) == 0) --kept;
+  return CheckEach<std::string_view>(text, "may have smaller units than the column keeps",
+                                     [=](std::string_view value) { return SmallestIntervalField(value) <= kept; });
+}
+
+Status CheckText(const Column& column, const PgType& to) {
   const auto& text = static_cast<const arrow::StringArray&>(*column);
   const std::string_view all(text.data()->GetValues<char>(2, 0) + text.value_offset(0), text.total_values_length());
   if (all.contains('\0')) {
@@ -142,7 +169,7 @@ Status CheckText(const Column& column, const PgType& to, bool same_type) {
       });
     case kIntervalOid:
       ARROW_RETURN_NOT_OK(CheckFractions(column, std::min(to.modifier & 0xFFFF, kMicroDigits)));
-      return same_type ? Status::OK() : CheckIntervalFields(column, to.modifier >> 16);
+      return to.modifier < 0 ? Status::OK() : CheckIntervalFields(column, to.modifier >> 16);
     case kTimeTzOid:
     case kTsRangeOid:
     case kTsTzRangeOid:
@@ -182,11 +209,11 @@ Result<Column> RespellTemporal(const arrow::StringArray& text, const PgType& to)
   return RenderWithOddValues(values, odd_values);
 }
 
-Result<Column> ConformList(const arrow::ListArray& lists, const PgType& element, bool same_type) {
+Result<Column> ConformList(const arrow::ListArray& lists, const PgType& element) {
   const int32_t first = lists.value_offset(0);
   Column values = lists.values()->Slice(first, lists.value_offset(lists.length()) - first);
   if (element.kind == Kind::kArray && !IsText(values->type())) return BadData("nested lists need a json column");
-  ARROW_ASSIGN_OR_RAISE(values, Conform(values, element, same_type));
+  ARROW_ASSIGN_OR_RAISE(values, Conform(values, element));
   std::vector<int32_t> offsets(lists.offset() + lists.length() + 1);
   for (int64_t row = 0; row <= lists.length(); ++row) offsets[lists.offset() + row] = lists.value_offset(row) - first;
   return std::make_shared<arrow::ListArray>(arrow::list(values->type()), lists.length(),
@@ -195,21 +222,21 @@ Result<Column> ConformList(const arrow::ListArray& lists, const PgType& element,
 }
 
 // Text for an array is the server's own, or JSON as a list is written in a text file.
-Result<Column> ConformArrayText(const Column& column, const PgType& to, bool same_type) {
+Result<Column> ConformArrayText(const Column& column, const PgType& to) {
   const auto& text = static_cast<const arrow::StringArray&>(*column);
   const auto is_json = [](std::optional<std::string_view> value) {
     return value && value->starts_with('[') && value->ends_with(']');
   };
   if (std::any_of(text.begin(), text.end(), is_json)) {
     ARROW_ASSIGN_OR_RAISE(Column lists, CastExact(column, ArrowTypeOf(to)));
-    ARROW_ASSIGN_OR_RAISE(lists, Conform(lists, to, same_type));
+    ARROW_ASSIGN_OR_RAISE(lists, Conform(lists, to));
     return RenderArrays(static_cast<const arrow::ListArray&>(*lists), to.element->delimiter);
   }
   const PgType& element = *to.element;
   if (element.modifier >= 0 || element.base == kNameOid || element.base == kIntervalOid ||
       IsTemporalKind(element.kind)) {
     ARROW_ASSIGN_OR_RAISE(const Column elements, ElementsOfArrays(text, element.delimiter));
-    ARROW_RETURN_NOT_OK(Conform(elements, element, same_type));
+    ARROW_RETURN_NOT_OK(Conform(elements, element));
   }
   return column;
 }
@@ -224,10 +251,10 @@ bool ConformsToBinary(const Type& from, const PgType& to) {
   return !IsText(carrier) || to.kind == Kind::kText || to.kind == Kind::kJson || to.kind == Kind::kJsonb;
 }
 
-Result<Column> Conform(const Column& column, const PgType& to, bool same_type) {
+Result<Column> Conform(const Column& column, const PgType& to) {
   const Type carrier = CarrierOf(column->type(), to);
   if (carrier->id() == arrow::Type::LIST) {
-    return ConformList(static_cast<const arrow::ListArray&>(*column), *to.element, same_type);
+    return ConformList(static_cast<const arrow::ListArray&>(*column), *to.element);
   }
   ARROW_ASSIGN_OR_RAISE(Column values, CastExact(column, carrier));
   if (values->null_count() == values->length()) return values;
@@ -236,8 +263,8 @@ Result<Column> Conform(const Column& column, const PgType& to, bool same_type) {
     return values;
   }
   if (IsTemporalKind(to.kind)) return RespellTemporal(static_cast<const arrow::StringArray&>(*values), to);
-  ARROW_RETURN_NOT_OK(CheckText(values, to, same_type));
-  return to.kind == Kind::kArray ? ConformArrayText(values, to, same_type) : values;
+  ARROW_RETURN_NOT_OK(CheckText(values, to));
+  return to.kind == Kind::kArray ? ConformArrayText(values, to) : values;
 }
 
 }  // namespace towline::postgres

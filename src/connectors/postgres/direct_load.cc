@@ -21,9 +21,8 @@ class DirectLoad final : public Load {
 
   bool is_parallel() const override { return false; }
 
-  // The transaction starts this late so that it holds its locks only while rows arrive.
+  // The locks are taken this late so that they are held only while rows arrive.
   Status Prepare() override {
-    ARROW_RETURN_NOT_OK(connection_.Execute(target_.begin));
     if (target_.spec.mode == Mode::kCreate) {
       // Two runs must not both find it empty.
       ARROW_RETURN_NOT_OK(connection_.Execute(
@@ -169,7 +168,9 @@ class DirectLoad final : public Load {
 
 }  // namespace
 
-std::unique_ptr<Load> MakeDirectLoad(LoadTarget& target, Table table) {
+// Behind a pooler, the open transaction keeps a server connection that the source's workers would otherwise take.
+Result<std::unique_ptr<Load>> StartDirectLoad(LoadTarget& target, Table table) {
+  ARROW_RETURN_NOT_OK(target.connection.Execute(target.begin));
   return std::make_unique<DirectLoad>(target, std::move(table));
 }
 

@@ -200,7 +200,7 @@ bool LoadsAsBinary(const std::vector<LoadColumn>& columns, const arrow::Schema& 
 Result<std::string_view> Encoder::Encode(const arrow::RecordBatch& batch) {
   arrow::ArrayVector arrays;
   for (const LoadColumn& column : columns_) {
-    Result<Column> array = Conform(batch.column(column.position), column.type, column.same_type);
+    Result<Column> array = Conform(batch.column(column.position), column.type);
     if (!array.ok()) return At(fmt::format("column {} ({})", column.name, column.type.name), array.status());
     arrays.push_back(*std::move(array));
   }

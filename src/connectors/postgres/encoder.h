@@ -15,8 +15,7 @@ namespace towline::postgres {
 struct LoadColumn {
   std::string name;  // In the table.
   PgType type;
-  int position = 0;        // In the batch.
-  bool same_type = false;  // Its values were read from a column of this type.
+  int position = 0;  // In the batch.
 };
 
 // A COPY is all binary or all text. It is binary unless the server has to parse some column.

@@ -44,7 +44,7 @@ Result<std::unique_ptr<Load>> StartStagedLoad(LoadTarget& target, TableName name
 
 // Fills a table that exists, in one transaction. Moving rows on from a staging table would cost more than parallel
 // COPYs save.
-std::unique_ptr<Load> MakeDirectLoad(LoadTarget& target, Table table);
+Result<std::unique_ptr<Load>> StartDirectLoad(LoadTarget& target, Table table);
 
 // Drops the staging tables of runs that have died. The connection must be outside a transaction.
 Status DropAbandonedStaging(Connection& connection);

@@ -100,7 +100,7 @@ class PostgresSink final : public Sink {
   std::string place() const { return "target " + name_.name; }
   Status Inspect();
   Status ChooseColumns(const arrow::Schema& schema);
-  Status PrepareForMoney();
+  Status PrepareForMoney(const arrow::Schema& schema);
   Status Start(const arrow::Schema& schema);
   Result<std::unique_ptr<Connection>> JoinLoad(std::stop_token unwanted) const;
   Result<Published> Publish(const std::vector<Receipt>& receipts);
@@ -174,7 +174,7 @@ Status PostgresSink::ChooseColumns(const arrow::Schema& schema) {
       continue;
     }
     target_.columns.push_back(column);
-    columns_.push_back({column.name, column.type, i, NativeTypeOf(*schema.field(i)) == column.type.name});
+    columns_.push_back({column.name, column.type, i});
   }
   return columns_.empty() ? Failure("it computes every column that the source has") : Status::OK();
 }
@@ -190,12 +190,12 @@ bool PostgresSink::AcceptsWire(const std::string& format, const arrow::Schema& s
 }
 
 // Money is loaded as text with two decimals, whatever the server's locale.
-Status PostgresSink::PrepareForMoney() {
+Status PostgresSink::PrepareForMoney(const arrow::Schema& schema) {
   bool needed = false;
   for (const LoadColumn& column : columns_) {
     const bool is_money = column.type.scalar().kind == Kind::kMoney;
     needed |= is_money || column.type.scalar().is_composite;
-    if (!is_money || column.same_type) continue;
+    if (!is_money || NativeTypeOf(*schema.field(column.position)) == column.type.name) continue;
     ARROW_ASSIGN_OR_RAISE(const int decimals, MoneyDecimals(*connection_));
     if (decimals == 2) continue;
     return Failure("column {}: money has {} decimals under this lc_monetary, and only 2 can be loaded; use numeric",
@@ -207,14 +207,10 @@ Status PostgresSink::PrepareForMoney() {
 
 Status PostgresSink::Start(const arrow::Schema& schema) {
   ARROW_RETURN_NOT_OK(ChooseColumns(schema));
-  ARROW_RETURN_NOT_OK(PrepareForMoney());
+  ARROW_RETURN_NOT_OK(PrepareForMoney(schema));
   ARROW_RETURN_NOT_OK(DropAbandonedStaging(*connection_));
   target_.binary = wire_ || LoadsAsBinary(columns_, schema);
-  if (table_) {
-    load_ = MakeDirectLoad(target_, *table_);
-  } else {
-    ARROW_ASSIGN_OR_RAISE(load_, StartStagedLoad(target_, name_));
-  }
+  ARROW_ASSIGN_OR_RAISE(load_, table_ ? StartDirectLoad(target_, *table_) : StartStagedLoad(target_, name_));
   feed_ = std::make_shared<Feed>([this]() -> Result<std::unique_ptr<CopyIn>> {
     ARROW_RETURN_NOT_OK(load_->Prepare());
     return CopyIn::Start(*connection_, load_->CopyStatement(), target_.binary);
