@@ -170,7 +170,6 @@ TEST(CastExact, ReachesTheCanonicalAndPortableTypes) {
       {arrow::day_time_interval(), "[2, 500]", "interval", "P2DT0.5S"},
       {arrow::decimal32(5, 2), R"("-1.25")", "decimal(5,2)", "-1.25"},
       {arrow::decimal256(5, 2), R"("-1.25")", "decimal(5,2)", "-1.25"},
-      {arrow::decimal128(3, -2), R"("1.2e4")", "decimal(5,0)", "12000"},
       {arrow::dictionary(arrow::int8(), arrow::large_utf8()), R"("a")", "text", "a"},
       {arrow::fixed_size_list(arrow::decimal128(3, 1), 2), R"(["1.5", null])", "decimal(3,1)[]", "[1.5,null]"},
       {arrow::large_list_view(arrow::binary_view()), R"(["a"])", "binary[]", R"(["\\x61"])"},
@@ -185,6 +184,13 @@ TEST(CastExact, ReachesTheCanonicalAndPortableTypes) {
     EXPECT_EQ(Outcome(CastExact(column, canonical).ValueOrDie(), PortableType(canonical)), text);
     EXPECT_TRUE(CastExact(column, arrow::utf8()).ValueOrDie()->IsNull(1));
   }
+}
+
+TEST(CastExact, SpellsOutANegativeScale) {
+  const auto data = FromJson(arrow::decimal128(3, 0), R"(["-120"])")->data()->Copy();
+  data->type = arrow::decimal128(3, -2);
+  EXPECT_EQ(TypeName(*CanonicalType(data->type).ValueOrDie()), "decimal(5,0)");
+  EXPECT_EQ(Outcome(arrow::MakeArray(data), arrow::utf8()), "-12000");
 }
 
 TEST(TypeNames, TakeAliasesAndReadBack) {

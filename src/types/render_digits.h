@@ -29,13 +29,13 @@ inline void StoreWord(uint64_t word, char* out) { std::memcpy(out, &word, sizeof
 inline char* PutWord(std::string_view word, char* out) { return std::ranges::copy(word, out).out; }
 
 // Each 16-bit lane, which is below 100, becomes its two digits.
-inline uint64_t SplitPairs(uint64_t pairs) {
+constexpr uint64_t SplitPairs(uint64_t pairs) {
   const uint64_t tens = (pairs * 103 >> 10) & 0x000F000F000F000F;
   return (pairs << 8) - tens * (10 * 256 - 1);
 }
 
 // The eight digits of a number below 10^8, one in each byte and the first in the lowest, as values from 0 to 9.
-inline uint64_t SplitDigits(uint64_t number) {
+constexpr uint64_t SplitDigits(uint64_t number) {
   const uint64_t high = number * 109951163 >> 40;
   const uint64_t fours = (number << 32) - high * ((uint64_t{10000} << 32) - 1);
   const uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007F0000007F;
@@ -93,17 +93,31 @@ inline char* PutPadded(uint64_t number, int width, char* out) {
 
 // `number` / 10^`scale`, for a scale from 1 to 19.
 inline char* PutScaled(uint64_t number, int scale, char mark, char* out) {
-  if (number < kEightDigits && scale < 8) [[likely]] {
-    const uint64_t digits = SplitDigits(number);
-    const unsigned zero_bits = std::countr_zero(digits | uint64_t{1} << (56 - 8 * scale)) & 56;
-    StoreWord((digits | kZeroDigits) >> zero_bits, out);
-    out += 8 - zero_bits / 8 - scale;
-    StoreWord((digits | kZeroDigits) >> (64 - 8 * scale) << 8 | static_cast<uint8_t>(mark), out);
-    return out + 1 + scale;
-  }
   out = PutUnsigned(number / kPowersOfTen[scale], out);
   *out = mark;
   return PutPadded(number % kPowersOfTen[scale], scale, out + 1);
+}
+
+// `count` digits, up to 17, of which from -3 to 7 stand before the mark. Always writing all 17 saves the branches.
+inline char* PutSmallFloat(uint64_t digits, int count, int whole, char mark, char* out) {
+  digits *= kPowersOfTen[17 - count];
+  const uint64_t first = SplitDigits(digits / (10 * kEightDigits)) | kZeroDigits;
+  const auto rest = static_cast<uint32_t>(digits % (10 * kEightDigits));
+  const auto put_all = [&](char* at) {
+    StoreWord(first, at);
+    *PutEightDigits(rest / 10, at + 8) = static_cast<char>('0' + rest % 10);
+  };
+  if (whole <= 0) {
+    StoreWord(kZeroDigits, out);
+    out[1] = mark;
+    put_all(out + 2 - whole);
+    return out + 2 - whole + count;
+  }
+  put_all(out + 1);
+  const uint64_t before_mark = (uint64_t{1} << 8 * whole) - 1;
+  StoreWord((first & before_mark) | (first & ~before_mark) << 8, out);
+  out[whole] = mark;
+  return out + 1 + std::max(count, whole + 1);
 }
 
 // The shortest digits that read back as this number, laid out as Python's repr does: 1.0, 0.0001, 1e-05, 1e+16.
@@ -122,12 +136,14 @@ char* PutFloat(Float number, char mark, char* out) {
     out = PutWord(magnitude < 0 ? "e-" : "e+", out);
     return PutPadded(std::abs(magnitude), std::abs(magnitude) < 100 ? 2 : 3, out);
   }
+  if (magnitude < 7) [[likely]]
+    return PutSmallFloat(digits, count, magnitude + 1, mark, out);
   if (exponent >= 0) return PutScaled(digits * kPowersOfTen[exponent + 1], 1, mark, out);
   // Rounding to the shortest digits never reaches the next whole number, so no division is needed to split them.
   const auto whole = static_cast<int64_t>(std::abs(number));
   out = PutUnsigned(whole, out);
   *out = mark;
-  return PutPadded(digits - whole * kPowersOfTen[std::min(-exponent, 19)], -exponent, out + 1);
+  return PutPadded(digits - whole * kPowersOfTen[-exponent], -exponent, out + 1);
 }
 
 inline char* PutHex(std::string_view bytes, char* out) {
@@ -154,7 +170,7 @@ inline constexpr int64_t kDaysPer400Years = 146097;
 inline constexpr int64_t kDaysFromMarchOfYear0 = 719468;  // To 1970-01-01.
 
 // Neri and Schneider's method, for the days since 1 March of year 0.
-inline CivilDate CivilFromMarch(uint32_t days) {
+constexpr CivilDate CivilFromMarch(uint32_t days) {
   const uint32_t quarter_days = 4 * days + 3;
   const uint32_t century = quarter_days / kDaysPer400Years;
   const uint64_t years = uint64_t{2939745} * (quarter_days % uint32_t{kDaysPer400Years} | 3);
@@ -183,24 +199,43 @@ inline CivilDate CivilFromDays(int64_t days) {
 }
 
 inline constexpr int64_t kFirstDayOfYear1 = -719162;
-inline constexpr int64_t kLastDayOfYear9999 = 2932896;
+
+// From 1 March 1900 to 28 February 2100 every fourth year is a leap year, and two small tables spell any day.
+inline constexpr int64_t kFirstNearDay = -25508;
+inline bool IsNearDay(int64_t days) { return static_cast<uint64_t>(days - kFirstNearDay) < 200 * 365 + 49; }
+
+inline char* PutNearDate(int64_t days, char* out) {
+  static constexpr auto kYears = [] {
+    std::array<uint32_t, 201> years{};
+    for (uint32_t i = 0; i < years.size(); ++i) years[i] = (SplitDigits(1900 + i) | kZeroDigits) >> 32;
+    return years;
+  }();
+  // From 1 March on: "-MM-DD", and in the top byte a 1 for January and February.
+  static constexpr auto kDays = [] {
+    std::array<uint64_t, 366> texts{};
+    for (uint32_t i = 0; i < texts.size(); ++i) {
+      const CivilDate date = CivilFromMarch(3 * 365 + i);
+      const uint64_t digits = SplitDigits(date.month * 1000 + date.day) >> 16;
+      texts[i] = digits | 0x30302D30302D | static_cast<uint64_t>(date.year - 3) << 56;
+    }
+    return texts;
+  }();
+  const uint32_t quarter_days = 4 * static_cast<uint32_t>(days - kFirstNearDay) + 3;
+  const uint64_t day = kDays[quarter_days % 1461 / 4];
+  std::memcpy(out, &kYears[quarter_days / 1461 + (day >> 56)], 4);
+  StoreWord(day, out + 4);
+  return out + 10;
+}
 
 // Without the era, which PutEra adds after any time of day.
 inline char* PutDate(int64_t days, char* out) {
-  if (days < kFirstDayOfYear1 || days > kLastDayOfYear9999) [[unlikely]] {
-    const CivilDate date = CivilFromDays(days);
-    const uint64_t year = date.year > 0 ? date.year : 1 - date.year;
-    out = PutPadded(year, std::max(CountDigits(year), 4), out);
-    out = PutPadded(date.month, 2, PutWord("-", out));
-    return PutPadded(date.day, 2, PutWord("-", out));
-  }
-  const CivilDate date = CivilFromMarch(days + kDaysFromMarchOfYear0);
-  const auto year = static_cast<uint32_t>(date.year);
-  const uint64_t digits =
-      SplitPairs(year / 100 | year % 100 << 16 | uint64_t{date.month} << 32 | uint64_t{date.day} << 48);
-  StoreWord((digits & 0xFFFFFFFF) | (digits >> 32 & 0xFFFF) << 40 | 0x2D30302D30303030, out);
-  StoreWord(digits >> 48 | 0x3030, out + 8);
-  return out + 10;
+  if (IsNearDay(days)) [[likely]]
+    return PutNearDate(days, out);
+  const CivilDate date = CivilFromDays(days);
+  const uint64_t year = date.year > 0 ? date.year : 1 - date.year;
+  out = PutPadded(year, std::max(CountDigits(year), 4), out);
+  StoreWord(SplitDigits(date.month * 1000 + date.day) >> 16 | 0x30302D30302D, out);
+  return out + 6;
 }
 
 inline char* PutEra(int64_t days, char* out) { return days < kFirstDayOfYear1 ? PutWord(" BC", out) : out; }

@@ -5,6 +5,7 @@
 
 #include "types/canonical.h"
 #include "types/render_digits.h"
+#include "types/render_short.h"
 
 namespace towline::render {
 namespace {
@@ -34,11 +35,11 @@ uint64_t ValidRows(const ArrayData& column, const Cells& cells) {
 
 // `put(i, out)` writes the value in row `first_row + i`, and returns its end.
 template <typename Put>
-[[gnu::flatten]] void WriteCells(const ArrayData& column, const Cells& cells, Put put) {
+[[gnu::flatten]] void WriteRows(uint64_t rows, const Cells& cells, Put put) {
   // Copies, because a write through a char pointer could change them as far as the compiler knows.
   char** const cursors = cells.cursors.data();
   const char terminator = cells.terminator;
-  for (uint64_t rows = WriteNullCells(column, cells); rows != 0; rows &= rows - 1) {
+  for (; rows != 0; rows &= rows - 1) {
     const int i = std::countr_zero(rows);
     char* const end = put(i, cursors[i]);
     *end = terminator;
@@ -46,15 +47,36 @@ template <typename Put>
   }
 }
 
+// The values from `first_row` on. Buffers from files may be unaligned.
+template <typename Value>
+auto ValuesOf(const ArrayData& column, const Cells& cells) {
+  return [values = column.buffers[1]->data() + (column.offset + cells.first_row) * sizeof(Value)](size_t i) {
+    Value value;
+    std::memcpy(static_cast<void*>(&value), values + i * sizeof(Value), sizeof(Value));
+    return value;
+  };
+}
+
 // `put(value, out)` writes a value and returns its end.
 template <typename Value, typename Put>
 void WriteValues(const ArrayData& column, const Cells& cells, Put put) {
-  const uint8_t* values = column.buffers[1]->data() + (column.offset + cells.first_row) * sizeof(Value);
-  WriteCells(column, cells, [=](int i, char* out) {
-    Value value;
-    std::memcpy(static_cast<void*>(&value), values + i * sizeof(Value), sizeof(Value));
-    return put(value, out);
-  });
+  WriteRows(WriteNullCells(column, cells), cells,
+            [put, value = ValuesOf<Value>(column, cells)](int i, char* out) { return put(value(i), out); });
+}
+
+// As WriteValues, after the vector code has had its turn. `narrow(value)` is the value, or any that is not short.
+template <typename Value, typename Narrow, typename Put>
+void WriteNumbers(const ArrayData& column, const Cells& cells, int scale, Narrow narrow, Put put) {
+  constexpr int kRowsWorthVectors = 16;
+  const auto value = ValuesOf<Value>(column, cells);
+  uint64_t rows = WriteNullCells(column, cells);
+  if (cells.cursors.size() == Cells::kMostRows && scale <= kMostShortScale &&
+      std::popcount(rows) >= kRowsWorthVectors && Magnitude(narrow(value(std::countr_zero(rows)))) < kEightDigits) {
+    std::array<int64_t, Cells::kMostRows> numbers;
+    for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = narrow(value(i));
+    rows = WriteShortNumbers(numbers.data(), scale, rows, cells);
+  }
+  WriteRows(rows, cells, [put, value](int i, char* out) { return put(value(i), out); });
 }
 
 void WriteNulls(const ArrayData& column, const Cells& cells) { WriteNullCells(column, cells); }
@@ -62,7 +84,7 @@ void WriteNulls(const ArrayData& column, const Cells& cells) { WriteNullCells(co
 void WriteBooleans(const ArrayData& column, const Cells& cells) {
   const uint8_t* bits = column.buffers[1]->data();
   const int64_t first = column.offset + cells.first_row;
-  WriteCells(column, cells, [=](int i, char* out) {
+  WriteRows(WriteNullCells(column, cells), cells, [=](int i, char* out) {
     const size_t bit = arrow::bit_util::GetBit(bits, first + i) ? 1 : 0;
     std::memcpy(out, &"false\0\0\0true\0\0\0"[8 * bit], 8);
     return out + 5 - bit;
@@ -71,13 +93,15 @@ void WriteBooleans(const ArrayData& column, const Cells& cells) {
 
 template <typename Integer>
 void WriteIntegers(const ArrayData& column, const Cells& cells) {
-  WriteValues<Integer>(column, cells, [](Integer value, char* out) {
-    if constexpr (std::is_signed_v<Integer>) {
-      return PutSigned(value, out);
-    } else {
-      return PutUnsigned(value, out);
-    }
-  });
+  if constexpr (std::is_same_v<Integer, uint64_t>) {
+    WriteNumbers<Integer>(
+        column, cells, 0, [](uint64_t value) -> int64_t { return std::min(value, kEightDigits); },
+        [](uint64_t value, char* out) { return PutUnsigned(value, out); });
+  } else {
+    WriteNumbers<Integer>(
+        column, cells, 0, [](int64_t value) { return value; },
+        [](int64_t value, char* out) { return PutSigned(value, out); });
+  }
 }
 
 template <typename Float>
@@ -99,10 +123,14 @@ template <size_t Words>
 void WriteDecimals(const ArrayData& column, const Cells& cells) {
   using Value = std::array<int64_t, Words>;
   const int scale = static_cast<const arrow::DecimalType&>(*column.type).scale();
-  WriteValues<Value>(column, cells, [scale, mark = cells.decimal](const Value& words, char* out) {
-    bool is_short = scale < std::ssize(kPowersOfTen);
-    for (size_t i = 1; i < Words; ++i) is_short &= words[i] == words[0] >> 63;
-    if (!is_short) [[unlikely]] {
+  static constexpr auto kIsOneWord = [](const Value& words) {
+    bool one = true;
+    for (size_t i = 1; i < Words; ++i) one &= words[i] == words[0] >> 63;
+    return one;
+  };
+  const auto narrow = [](const Value& words) { return kIsOneWord(words) ? words[0] : INT64_MAX; };
+  WriteNumbers<Value>(column, cells, scale, narrow, [scale, mark = cells.decimal](const Value& words, char* out) {
+    if (!kIsOneWord(words) || scale >= std::ssize(kPowersOfTen)) [[unlikely]] {
       std::array<uint64_t, 4> wide;
       for (size_t i = 0; i < wide.size(); ++i) wide[i] = i < Words ? words[i] : words[Words - 1] >> 63;
       return PutLongDecimal(arrow::Decimal256(wide), scale, mark, out);
@@ -122,8 +150,8 @@ char* PutInfinity(bool negative, char* out) { return PutWord("infinity", PutSign
 
 void WriteDates(const ArrayData& column, const Cells& cells) {
   WriteValues<int32_t>(column, cells, [](int32_t days, char* out) {
-    if (days >= kFirstDayOfYear1 && days <= kLastDayOfYear9999) [[likely]]
-      return PutDate(days, out);
+    if (IsNearDay(days)) [[likely]]
+      return PutNearDate(days, out);
     return IsInfinite(days) ? PutInfinity(days < 0, out) : PutEra(days, PutDate(days, out));
   });
 }

@@ -4,6 +4,7 @@
 
 #include <arrow/array.h>
 
+#include <bit>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -32,6 +33,17 @@ struct Kernel {
 
 // For the canonical types whose text has a bounded length: all but text, binary, json and the nested ones.
 std::optional<Kernel> KernelFor(const arrow::DataType& type);
+
+// Calls `visit(i)` for each bit that is set.
+template <typename Visit>
+[[gnu::always_inline]] inline void ForEachRow(uint64_t rows, Visit visit) {
+  if (rows == ~uint64_t{0}) {
+#pragma GCC unroll 2
+    for (size_t i = 0; i < Cells::kMostRows; ++i) visit(i);
+  } else {
+    for (; rows != 0; rows &= rows - 1) visit(std::countr_zero(rows));
+  }
+}
 
 // Writes the cells that are NULL, and returns a bit for each of the others.
 uint64_t WriteNullCells(const arrow::ArrayData& column, const Cells& cells);

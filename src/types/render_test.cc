@@ -4,6 +4,7 @@
 #include <arrow/extension/uuid.h>
 #include <arrow/json/from_string.h>
 #include <gtest/gtest.h>
+#include <hwy/targets.h>
 #include <rapidcheck.h>
 
 #include <bit>
@@ -68,6 +69,22 @@ TEST(Render, IntegersAreAsFmtWritesThem) {
   check(arrow::int32(), int32_t{});
   check(arrow::int64(), int64_t{});
   check(arrow::uint64(), uint64_t{});
+}
+
+TEST(Render, ShortNumbersAreRightOnEveryInstructionSet) {
+  const int64_t supported = hwy::SupportedTargets();
+  for (const int64_t target : {HWY_AVX3, HWY_AVX2, HWY_STATIC_TARGET}) {
+    if ((supported & target) == 0) continue;
+    hwy::SetSupportedTargetsForTest(target);
+    for (const int scale : {0, 2, 6}) {
+      ExpectSpelling(
+          arrow::decimal64(18, scale), [](int64_t bits) { return bits % 100'000'002; },
+          [&](int64_t value) {
+            return fmt::format("{:.{}f}", static_cast<double>(value) / std::pow(10, scale), scale);
+          });
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
 }
 
 TEST(Render, FloatsAreAsFmtWritesThemWithAPoint) {

@@ -49,7 +49,7 @@ class CsvEncoder final : public Encoder {
   Status Encode(const arrow::RecordBatch& rows) {
     ARROW_RETURN_NOT_OK(lines_.Load(rows));
     for (int64_t row = 0; row < rows.num_rows();) {
-      if (row_count_ == 0) ARROW_RETURN_NOT_OK(text_.Reserve(fragment_bytes_));
+      if (row_count_ == 0) ARROW_RETURN_NOT_OK(text_.Reserve(fragment_bytes_ + kJoinOverrunBytes));
       const int64_t before = text_.length();
       ARROW_ASSIGN_OR_RAISE(const int64_t count, lines_.Append(row, text_));
       row += count;

@@ -78,6 +78,7 @@ Result<LineWriter> LineWriter::Make(const arrow::Schema& schema, const FileOptio
         "column " + schema.field(i)->name(), QuotingOfColumn(dialect, writer.null_text_, i, schema.num_fields()),
         i + 1 < schema.num_fields() ? dialect.delimiter() : line_end,
         BareKernel(*schema.field(i)->type(), dialect, writer.spelling_, writer.null_text_));
+    if (!field.kernel) writer.text_fields_.push_back(i);
     writer.fixed_bytes_ +=
         std::max<int64_t>(field.kernel ? field.kernel->most_bytes : 2, std::ssize(writer.null_text_)) + 1;
   }
@@ -99,31 +100,32 @@ Status LineWriter::Load(const arrow::RecordBatch& rows) {
 Status LineWriter::PlaceLines(int64_t first_row, std::span<char*> starts) {
   constexpr int64_t kFewBytes = 128;
   constexpr int64_t kCacheLine = 64;
-  std::array<int64_t, Cells::kMostRows> text_bytes{};
-  int64_t shared_text_bytes = 0;
-  for (const Field& field : fields_) {
-    if (field.kernel) continue;
-    const int32_t* offsets = field.values->GetValues<int32_t>(1) + first_row;
+  // For each row, the bytes of text in the rows before it. A column with little text counts whole for every row.
+  std::array<int64_t, Cells::kMostRows + 1> before{};
+  int64_t bytes_per_row = fixed_bytes_;
+  for (const int index : text_fields_) {
+    const int32_t* offsets = fields_[index].values->GetValues<int32_t>(1) + first_row;
     if (const int64_t total = offsets[starts.size()] - offsets[0]; total <= kFewBytes) {
-      shared_text_bytes += total;
+      bytes_per_row += 2 * total;
+    } else if (starts.size() == Cells::kMostRows) {
+      // With a constant count the compiler uses vectors.
+      for (size_t i = 0; i < Cells::kMostRows; ++i) before[i + 1] += static_cast<uint32_t>(offsets[i + 1] - offsets[0]);
     } else {
-      for (size_t i = 0; i < starts.size(); ++i) text_bytes[i] += offsets[i + 1] - offsets[i];
+      for (size_t i = 1; i <= starts.size(); ++i) before[i] += offsets[i] - offsets[0];
     }
   }
 
   // An odd number of cache lines, so that the slots do not compete for the same few places in the cache.
-  const auto slot_bytes = [&](size_t i) {
-    return (((fixed_bytes_ + 2 * (shared_text_bytes + text_bytes[i])) / kCacheLine + 1) | 1) * kCacheLine;
-  };
-  int64_t needed = 0;
-  for (size_t i = 0; i < starts.size(); ++i) needed += slot_bytes(i);
+  const int64_t stride = ((bytes_per_row / kCacheLine + 2) | 1) * kCacheLine;
+  const auto slot = [&](int64_t i) { return i * stride + (2 * before[i] & -kCacheLine); };
+  const int64_t needed = slot(std::ssize(starts)) + kJoinOverrunBytes;
   constexpr int64_t kMostBytesKept = 16 << 20;
   if (!scratch_ || scratch_->size() < needed || scratch_->size() > std::max(2 * needed, kMostBytesKept)) {
     scratch_.reset();
     ARROW_ASSIGN_OR_RAISE(scratch_, arrow::AllocateBuffer(needed + needed / 4));
   }
-  char* next = scratch_->mutable_data_as<char>();
-  for (size_t i = 0; i < starts.size(); ++i) starts[i] = std::exchange(next, next + slot_bytes(i));
+  char* const base = scratch_->mutable_data_as<char>();
+  for (int64_t i = 0; i < std::ssize(starts); ++i) starts[i] = base + slot(i);
   return Status::OK();
 }
 
@@ -151,8 +153,9 @@ Result<int64_t> LineWriter::Append(int64_t first_row, arrow::BufferBuilder& out)
     if (crlf_) *ends[i]++ = '\n';
     bytes += ends[i] - starts[i];
   }
-  ARROW_RETURN_NOT_OK(out.Reserve(bytes));
-  for (size_t i = 0; i < count; ++i) out.UnsafeAppend(starts[i], ends[i] - starts[i]);
+  ARROW_RETURN_NOT_OK(out.Reserve(bytes + kJoinOverrunBytes));
+  JoinLines(std::span(starts).first(count), ends, out.mutable_data_as<char>() + out.length());
+  out.UnsafeAdvance(bytes);
   return count;
 }
 

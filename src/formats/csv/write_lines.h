@@ -39,6 +39,7 @@ class LineWriter {
   Status PlaceLines(int64_t first_row, std::span<char*> starts);
 
   std::vector<Field> fields_;
+  std::vector<int> text_fields_;
   Spelling spelling_;
   std::string null_text_;
   bool crlf_ = false;

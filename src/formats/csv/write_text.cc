@@ -17,8 +17,10 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Copies values a whole vector at a time, of up to `MostLanes` bytes.
-template <size_t MostLanes>
+constexpr size_t kMostLanes = render::kOverrunBytes;
+using Tag = hn::CappedTag<uint8_t, kMostLanes>;
+
+// Copies values a whole vector at a time.
 class FieldCopier {
  public:
   // No byte at or after `limit` is read.
@@ -33,9 +35,7 @@ class FieldCopier {
     size_t done = 0;
     do {
       const auto bytes = Copy(value.data() + done, out + done);
-      const auto special =
-          hn::Or(hn::Or(Escaped(bytes), Are(bytes, delimiter_)), hn::Or(Are(bytes, '\n'), Are(bytes, '\r')));
-      if (FirstBits(special, value.size() - done) != 0) return false;
+      if (FirstBits(Special(bytes), value.size() - done) != 0) return false;
       done += hn::Lanes(Tag());
     } while (done < value.size());
     return true;
@@ -55,15 +55,30 @@ class FieldCopier {
     return out + value.size() + 1;
   }
 
+  // Whether no value in this run of values can need quotes, unless it is empty. It reads a vector past the run.
+  HWY_INLINE bool AllPlain(std::string_view run, const Quoting& quoting) const {
+    for (size_t done = 0; done < run.size(); done += hn::Lanes(Tag())) {
+      const auto* at = reinterpret_cast<const uint8_t*>(run.data() + done);
+      const Vector bytes = hn::LoadU(Tag(), at);
+      const Vector next = hn::LoadU(Tag(), at + 1);
+      Mask found = Special(bytes);
+      for (const std::string& start : quoting.reserved_starts()) {
+        const Mask first = Are(bytes, start[0]);
+        found = hn::Or(found, start.size() == 1 ? first : hn::And(first, Are(next, start[1])));
+      }
+      if (FirstBits(found, run.size() - done) != 0) return false;
+    }
+    return true;
+  }
+
  private:
-  using Tag = hn::CappedTag<uint8_t, MostLanes>;
   using Vector = hn::Vec<Tag>;
   using Mask = hn::Mask<Tag>;
 
   HWY_INLINE Vector Copy(const char* in, char* out) const {
     const auto* from = reinterpret_cast<const uint8_t*>(in);
     const auto readable = static_cast<size_t>(limit_ - in);
-    const Vector bytes = HWY_LIKELY(readable >= MostLanes) ? hn::LoadU(Tag(), from) : hn::LoadN(Tag(), from, readable);
+    const Vector bytes = HWY_LIKELY(readable >= kMostLanes) ? hn::LoadU(Tag(), from) : hn::LoadN(Tag(), from, readable);
     hn::StoreU(bytes, Tag(), reinterpret_cast<uint8_t*>(out));
     return bytes;
   }
@@ -71,9 +86,13 @@ class FieldCopier {
   static HWY_INLINE Mask Are(Vector bytes, char c) { return hn::Eq(bytes, hn::Set(Tag(), static_cast<uint8_t>(c))); }
   HWY_INLINE Mask Escaped(Vector bytes) const { return hn::Or(Are(bytes, quote_), Are(bytes, escape_)); }
 
+  HWY_INLINE Mask Special(Vector bytes) const {
+    return hn::Or(hn::Or(Escaped(bytes), Are(bytes, delimiter_)), hn::Or(Are(bytes, '\n'), Are(bytes, '\r')));
+  }
+
   static HWY_INLINE uint64_t FirstBits(Mask mask, size_t count) {
     uint64_t bits = 0;
-    hn::StoreMaskBits(Tag(), hn::And(mask, hn::FirstN(Tag(), std::min(count, MostLanes))),
+    hn::StoreMaskBits(Tag(), hn::And(mask, hn::FirstN(Tag(), std::min(count, kMostLanes))),
                       reinterpret_cast<uint8_t*>(&bits));
     return bits;
   }
@@ -84,15 +103,44 @@ class FieldCopier {
   char escape_;
 };
 
-template <size_t MostLanes>
-HWY_NOINLINE int64_t WriteFields(const arrow::ArrayData& text, const render::Cells& cells, const Quoting& quoting) {
-  static_assert(MostLanes <= render::kOverrunBytes);
-  const int32_t* offsets = text.GetValues<int32_t>(1) + cells.first_row;
-  const std::string_view data = text.buffers[2] ? std::string_view(*text.buffers[2]) : "";
-  const FieldCopier<MostLanes> copier(quoting, data.end());
+// Writes those of the rows whose values take one short copy, and returns the others.
+template <size_t MostBytes>
+HWY_INLINE uint64_t CopyShortValues(const char* data, const int32_t* offsets, uint64_t rows,
+                                    const render::Cells& cells) {
   char** const cursors = cells.cursors.data();
   const char terminator = cells.terminator;
-  for (uint64_t rows = render::WriteNullCells(text, cells); rows != 0; rows &= rows - 1) {
+  uint64_t others = 0;
+  render::ForEachRow(rows, [&](size_t i) {
+    const auto size = static_cast<uint32_t>(offsets[i + 1] - offsets[i]);
+    if (HWY_UNLIKELY(size - 1 >= MostBytes)) {
+      others |= uint64_t{1} << i;
+      return;
+    }
+    char* const out = cursors[i];
+    std::memcpy(out, data + offsets[i], MostBytes);
+    out[size] = terminator;
+    cursors[i] = out + size + 1;
+  });
+  return others;
+}
+
+int64_t WriteTextFields(const arrow::ArrayData& text, const render::Cells& cells, const Quoting& quoting) {
+  const int32_t* offsets = text.GetValues<int32_t>(1) + cells.first_row;
+  const std::string_view data = text.buffers[2] ? std::string_view(*text.buffers[2]) : "";
+  const FieldCopier copier(quoting, data.end());
+  uint64_t rows = render::WriteNullCells(text, cells);
+
+  // Short values are quicker to look through all at once than one by one.
+  const size_t count = cells.cursors.size();
+  const std::string_view run(data.data() + offsets[0], offsets[count] - offsets[0]);
+  if (run.size() <= 16 * count && offsets[count] + kMostLanes < data.size() && copier.AllPlain(run, quoting)) {
+    rows = run.size() <= 6 * count ? CopyShortValues<16>(data.data(), offsets, rows, cells)
+                                   : CopyShortValues<32>(data.data(), offsets, rows, cells);
+  }
+
+  char** const cursors = cells.cursors.data();
+  const char terminator = cells.terminator;
+  for (; rows != 0; rows &= rows - 1) {
     const int i = std::countr_zero(rows);
     const std::string_view value(data.data() + offsets[i], offsets[i + 1] - offsets[i]);
     char* end = cursors[i] + value.size();
@@ -107,12 +155,19 @@ HWY_NOINLINE int64_t WriteFields(const arrow::ArrayData& text, const render::Cel
   return -1;
 }
 
-int64_t WriteTextFields(const arrow::ArrayData& text, const render::Cells& cells, const Quoting& quoting) {
-  // A wide store mostly crosses a cache line, which is wasted on short values.
-  const int32_t* offsets = text.GetValues<int32_t>(1) + cells.first_row;
-  const size_t rows = cells.cursors.size();
-  const bool short_values = std::cmp_less_equal(offsets[rows] - offsets[0], 16 * rows);
-  return short_values ? WriteFields<32>(text, cells, quoting) : WriteFields<64>(text, cells, quoting);
+void JoinSlots(std::span<char* const> starts, std::span<char* const> ends, char* out) {
+  // Copying as much for every line as the longest needs spares a branch that could not be predicted.
+  size_t longest = 0;
+  for (size_t i = 0; i < starts.size(); ++i) longest = std::max<size_t>(longest, ends[i] - starts[i]);
+  const size_t least = std::min(longest, kJoinOverrunBytes - kMostLanes);
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const auto* line = reinterpret_cast<const uint8_t*>(starts[i]);
+    const size_t size = ends[i] - starts[i];
+    for (size_t done = 0; done < std::max(size, least); done += hn::Lanes(Tag())) {
+      hn::StoreU(hn::LoadU(Tag(), line + done), Tag(), reinterpret_cast<uint8_t*>(out + done));
+    }
+    out += size;
+  }
 }
 
 }  // namespace
@@ -123,6 +178,11 @@ HWY_AFTER_NAMESPACE();
 namespace towline::csv {
 
 HWY_EXPORT(WriteTextFields);
+HWY_EXPORT(JoinSlots);
+
+void JoinLines(std::span<char* const> starts, std::span<char* const> ends, char* out) {
+  HWY_DYNAMIC_DISPATCH(JoinSlots)(starts, ends, out);
+}
 
 int64_t WriteTextCells(const arrow::ArrayData& text, const render::Cells& cells, const Quoting& quoting) {
   return HWY_DYNAMIC_DISPATCH(WriteTextFields)(text, cells, quoting);
@@ -131,6 +191,7 @@ int64_t WriteTextCells(const arrow::ArrayData& text, const render::Cells& cells,
 void Quoting::ReserveWord(std::string_view word) {
   words_.emplace_back(word);
   if (word.empty()) return;
+  reserved_starts_.emplace_back(word.substr(0, 2));
   const auto bit = static_cast<uint8_t>(2U << words_.size() % 7);
   rules_by_first_[static_cast<uint8_t>(word.front())] |= bit;
   rules_by_last_[static_cast<uint8_t>(word.back())] |= bit;
@@ -138,6 +199,7 @@ void Quoting::ReserveWord(std::string_view word) {
 
 void Quoting::ReservePrefix(std::string_view prefix) {
   prefixes_.emplace_back(prefix);
+  reserved_starts_.emplace_back(prefix.substr(0, 2));
   rules_by_first_[static_cast<uint8_t>(prefix.front())] |= 1U;
   for (uint8_t& rules : rules_by_last_) rules |= 1U;
 }

@@ -26,6 +26,9 @@ class Quoting {
   void ReserveWord(std::string_view word);
   void ReservePrefix(std::string_view prefix);
 
+  // The first one or two bytes of each reserved value that is not empty.
+  const std::vector<std::string>& reserved_starts() const { return reserved_starts_; }
+
   // Never false for a reserved value, and seldom true for another.
   bool MayBeReserved(std::string_view value) const {
     return value.empty() || (rules_by_first_[static_cast<uint8_t>(value.front())] &
@@ -39,6 +42,7 @@ class Quoting {
   char escape_;
   std::vector<std::string> words_;
   std::vector<std::string> prefixes_;
+  std::vector<std::string> reserved_starts_;
 
   // A bit for each word or prefix that a value with this first, or last, byte could match.
   std::array<uint8_t, 256> rules_by_first_{};
@@ -48,5 +52,9 @@ class Quoting {
 // A cell takes at most twice its value's bytes, and two more. Returns the row of a value that needs quotes where there
 // are none, else -1.
 int64_t WriteTextCells(const arrow::ArrayData& text, const render::Cells& cells, const Quoting& quoting);
+
+// Copies lines one after another. It may read this much past a line, and spoil as much past the end.
+inline constexpr size_t kJoinOverrunBytes = 320;
+void JoinLines(std::span<char* const> starts, std::span<char* const> ends, char* out);
 
 }  // namespace towline::csv
