@@ -2,8 +2,9 @@
 
 import datetime as dt
 import math
-import os
 import resource
+import subprocess
+import sys
 import uuid
 from decimal import Decimal
 
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.program import PROGRAM
 from support.readers import duck
 
 COLUMNS = {
@@ -292,16 +294,64 @@ def test_many_small_files_share_a_split_within_the_open_file_limit(towline, tmp_
     assert pq.read_metadata(tmp_path / "out.parquet").num_row_groups == 1
 
 
-def test_memory_does_not_follow_the_decoded_size(towline, tmp_path):
-    # The footer suggests a few bytes a row, but every row repeats one large dictionary entry.
-    column = pa.DictionaryArray.from_arrays(pa.array([0] * 600, pa.int32()), ["x" * 2**20])
-    pq.write_table(pa.table({"a": column}), tmp_path / "in.parquet")
-    towline.copy("in.parquet", "again.parquet")
-    process = towline.start("copy", "again.parquet", "out.parquet", "--parallel", 2)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, process.stderr.read()
-    assert usage.ru_maxrss < 256 * 1024
-    assert pq.read_metadata(tmp_path / "out.parquet").num_rows == 600
+def peak_mebibytes(towline, *args):
+    # A child's peak starts at its parent's size, so a small process stands between.
+    measure = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+    measure += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    command = [sys.executable, "-S", "-c", measure, PROGRAM, "copy", *args, "--parallel", "2"]
+    return int(subprocess.check_output(command, cwd=towline.folder, env=towline.env)) / 1024
+
+
+def test_memory_does_not_follow_a_repeated_dictionary_entry(towline, tmp_path):
+    column = pa.DictionaryArray.from_arrays(pa.array([0] * 300, pa.int32()), ["x" * 2**20])
+    pq.write_table(pa.table({"a": column}), tmp_path / "in.parquet", write_statistics=False)
+    assert peak_mebibytes(towline, "in.parquet", "out.parquet") < 200
+    assert pq.read_metadata(tmp_path / "out.parquet").num_rows == 300
+
+
+@pytest.mark.parametrize("codec", ["snappy", "zstd", "gzip", "uncompressed"])
+def test_large_pages_are_read_in_parts(towline, tmp_path, codec):
+    # DuckDB writes one page for each column of a row group.
+    query = "select i, case when i % 9 > 0 then repeat(i || 'é', i % 60) end t from range(40000) r(i)"
+    duck(f"copy ({query}) to '{tmp_path}/in.parquet' (compression {codec})")
+    towline.copy("in.parquet", "out.parquet", "--splits", 3)
+    assert_same(pq.read_table(tmp_path / "out.parquet"), pq.read_table(tmp_path / "in.parquet"))
+
+
+def test_memory_does_not_follow_the_size_of_pages(towline, tmp_path):
+    columns = ", ".join(f"repeat('{letter}', 1000) || i {letter}" for letter in "abc")
+    duck(f"copy (select {columns} from range(80000) r(i)) to '{tmp_path}/in.parquet'")
+    assert peak_mebibytes(towline, "in.parquet", "out.parquet") < 200
+    assert pq.read_metadata(tmp_path / "out.parquet").num_rows == 80000
+
+
+def test_snappy_that_looks_far_back(towline, tmp_path):
+    # Allowed by the format, though the usual compressor stays within 64 KiB. The page is swapped for one of the same
+    # length, whose last 8 bytes are a copy of its first 8.
+    values = np.random.default_rng(3).integers(0, 2**63, 80_000)
+    values[-1] = values[0]
+    table = pa.table({"a": values}, pa.schema([pa.field("a", pa.int64(), nullable=False)]))
+    path = tmp_path / "in.parquet"
+    pq.write_table(table, path, use_dictionary=False, max_rows_per_page=len(values))
+    plain = values.tobytes()
+    usual = pa.compress(plain, "snappy", asbytes=True)
+    preamble, copy = usual[:3], b"\x1f" + (len(plain) - 8).to_bytes(4, "little")
+    spare = len(usual) - len(preamble) - (5 + len(plain) - 8) - len(copy)
+    literals = b"".join(b"\x00" + plain[i : i + 1] for i in range(spare))
+    literals += b"\xfc" + (len(plain) - 8 - spare - 1).to_bytes(4, "little") + plain[spare:-8]
+    assert usual in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(usual, preamble + literals + copy))
+    assert_same(pq.read_table(path), table)
+    towline.copy("in.parquet", "out.parquet")
+    assert_same(pq.read_table(tmp_path / "out.parquet"), table)
+
+
+def test_many_row_groups(towline, tmp_path):
+    table = numbered(400)
+    pq.write_table(table, tmp_path / "in.parquet", row_group_size=2)
+    towline.copy("in.parquet", "out.parquet", "--splits", 200)
+    assert pq.read_metadata(tmp_path / "out.parquet").num_row_groups > 127
+    assert_same(pq.read_table(tmp_path / "out.parquet"), table)
 
 
 def write_files(folder, *tables):

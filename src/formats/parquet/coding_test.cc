@@ -314,6 +314,22 @@ TEST(ParquetCoding, SnappyAgreesWithLibrary) {
   }));
 }
 
+TEST(ParquetCoding, LibraryDecompressesOurSnappyWords) {
+  EXPECT_TRUE(rc::check([] {
+    Dice dice;
+    const int64_t count = dice.Below(10) == 0 ? 70'000 : dice.Below(dice.OneOf({3, 3000}));
+    const auto words = dice.Picks(count, int64_t{1} << dice.Below(45));
+    std::string plain(dice.Below(12), 'x');
+    plain.append(reinterpret_cast<const char*>(words.data()), words.size() * 8);
+    std::vector<uint8_t> packed(MostSnappyWordBytes(std::ssize(plain)));
+    const uint8_t* end = CompressSnappyWords({reinterpret_cast<uint8_t*>(plain.data()), plain.size()}, packed.data());
+    RC_PRE((end != nullptr));
+    std::string unpacked;
+    RC_ASSERT(snappy::Uncompress(reinterpret_cast<char*>(packed.data()), end - packed.data(), &unpacked));
+    RC_ASSERT(unpacked == plain);
+  }));
+}
+
 TEST(ParquetCoding, LibraryReadsWhatWeWrite) {
   CheckOnEveryTarget([](Dice& dice) {
     const Column column = RandomColumn(dice);

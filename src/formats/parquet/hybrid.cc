@@ -1,8 +1,5 @@
 #include "formats/parquet/hybrid.h"
 
-#include <arrow/util/bit_util.h>
-#include <arrow/util/bitmap_ops.h>
-
 #include <algorithm>
 #include <array>
 
@@ -17,7 +14,7 @@ constexpr int kGroup = 8;
 constexpr int64_t kMostPackedGroups = 512;
 
 // Writes 16 bytes, of which `width` count.
-void PackGroup(const uint16_t* values, int width, uint8_t* out) {
+[[gnu::always_inline]] inline void PackGroup(const uint16_t* values, int width, uint8_t* out) {
   const auto pack_four = [width](uint64_t four) {
     constexpr uint64_t kEven = 0x0000FFFF0000FFFF;
     const uint64_t pairs = (four & kEven) | (((four >> 16) & kEven) << width);
@@ -68,6 +65,34 @@ uint8_t* EncodeRuns(int64_t count, int width, uint8_t* out, First first, Repeats
   }
   pack_until((count + kGroup - 1) / kGroup);
   return out;
+}
+
+// Runs of levels are mostly a few bytes long, which Arrow's routines are slow to start on.
+constexpr int64_t kBitsPerWord = 56;
+
+void MergeBits(uint64_t bits, int64_t count, uint64_t* words, int64_t offset) {
+  bits &= (uint64_t{1} << count) - 1;
+  words[offset / 64] |= bits << (offset % 64);
+  words[(offset / 64) + 1] |= bits >> 1 >> (63 - (offset % 64));
+}
+
+void SetBits(int64_t count, uint64_t* words, int64_t offset) {
+  for (int64_t done = 0; done < count; done += kBitsPerWord) {
+    MergeBits(~uint64_t{0}, std::min(count - done, kBitsPerWord), words, offset + done);
+  }
+}
+
+void CopyBits(Bytes from, int64_t from_offset, int64_t count, uint64_t* words, int64_t offset) {
+  for (int64_t done = 0; done < count; done += kBitsPerWord) {
+    const Bytes rest = from.subspan((from_offset + done) / 8);
+    uint64_t bits = 0;
+    if (rest.size() >= sizeof(bits)) {
+      bits = LoadAs<uint64_t>(rest.data());
+    } else {
+      std::memcpy(&bits, rest.data(), rest.size());
+    }
+    MergeBits(bits >> (from_offset % 8), std::min(count - done, kBitsPerWord), words, offset + done);
+  }
 }
 
 }  // namespace
@@ -168,16 +193,16 @@ Status HybridDecoder::ReadIndices(std::span<uint32_t> out) {
   return Status::OK();
 }
 
-Status HybridDecoder::ReadLevels(int64_t count, uint8_t* bitmap, int64_t offset) {
+Status HybridDecoder::ReadLevels(int64_t count, uint64_t* bitmap, int64_t offset) {
   for (const int64_t end = offset + count; offset < end;) {
     while (left_ == 0) ARROW_RETURN_NOT_OK(NextRun());
     const int64_t taken = std::min(left_, end - offset);
     if (packed_ != nullptr) {
-      arrow::internal::CopyBitmap(packed_, packed_position_, taken, bitmap, offset);
+      CopyBits({packed_, std::to_address(rest_.end())}, packed_position_, taken, bitmap, offset);
       packed_position_ += taken;
     } else {
       if (repeated_ > 1) return Failure("a definition level is out of range");
-      arrow::bit_util::SetBitsTo(bitmap, offset, taken, repeated_ == 1);
+      if (repeated_ == 1) SetBits(taken, bitmap, offset);
     }
     left_ -= taken;
     offset += taken;

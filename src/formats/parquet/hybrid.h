@@ -29,8 +29,8 @@ class HybridDecoder {
 
   Status ReadIndices(std::span<uint32_t> out);
 
-  // For a width of 1: writes `count` bits into `bitmap` from bit `offset`.
-  Status ReadLevels(int64_t count, uint8_t* bitmap, int64_t offset);
+  // For a width of 1: writes `count` bits into `bitmap` from bit `offset`. It is zeros there, and has a word to spare.
+  Status ReadLevels(int64_t count, uint64_t* bitmap, int64_t offset);
 
  private:
   Status NextRun();

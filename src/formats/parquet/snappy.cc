@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <utility>
 
 namespace towline::parquet_format {
@@ -83,6 +84,25 @@ void DecodeCommonElements(Bytes& input, const uint8_t* history, uint8_t*& output
   output = out;
 }
 
+constexpr size_t kWordSlots = 1 << 10;
+
+// How many low bytes to leave out so that the words fall into few groups, going by some of them. 0 for over 4.
+int VaryingBytes(Bytes words) {
+  constexpr size_t kSamples = 64;
+  int64_t least = std::numeric_limits<int64_t>::max();
+  int64_t most = std::numeric_limits<int64_t>::min();
+  for (size_t i = 0; i < kSamples; ++i) {
+    const auto word = LoadAs<int64_t>(&words[words.size() / 8 * i / kSamples * 8]);
+    least = std::min(least, word);
+    most = std::max(most, word);
+  }
+  const uint64_t spread = static_cast<uint64_t>(most) - static_cast<uint64_t>(least);
+  for (int bytes = 1; bytes <= 4; ++bytes) {
+    if ((spread >> (8 * bytes)) < kWordSlots) return bytes;
+  }
+  return 0;
+}
+
 }  // namespace
 
 uint8_t* PutSnappyLiteralPrefix(int64_t size, uint8_t* out) {
@@ -90,6 +110,39 @@ uint8_t* PutSnappyLiteralPrefix(int64_t size, uint8_t* out) {
   *out++ = (kLongestInlineLiteral + 3) << 2;  // Four bytes of length follow.
   StoreAs(out, static_cast<uint32_t>(size - 1));
   return out + sizeof(uint32_t);
+}
+
+uint8_t* CompressSnappyWords(Bytes plain, uint8_t* out) {
+  const size_t first_bytes = 8 + (plain.size() % 8);
+  const size_t literal = plain.size() > first_bytes ? VaryingBytes(plain.subspan(first_bytes)) : 0;
+  if (literal == 0) return nullptr;
+  out = PutVarint(plain.size(), out);
+  *out++ = (first_bytes - 1) << 2;
+  out = std::copy_n(plain.data(), first_bytes, out);
+
+  // Each word becomes a literal of its low bytes, and a copy of the rest from the last word of its group.
+  const size_t shift = 8 * literal;
+  const size_t near_tag = kNearCopy | ((4 - literal) << 2);
+  const size_t tag = kCopy | ((7 - literal) << 2);
+  std::array<uint32_t, kWordSlots> last_of_group{};
+  last_of_group.fill(first_bytes - 8);
+  for (size_t at = first_bytes; at < plain.size(); at += 8) {
+    const auto word = LoadAs<uint64_t>(&plain[at]);
+    const size_t last = std::exchange(last_of_group[(word >> shift) % kWordSlots], at);
+    const size_t offset = at - last;
+    StoreAs(out + 1, word);
+    if (((word ^ LoadAs<uint64_t>(&plain[last])) >> shift) != 0 || offset >= kSnappyHistoryBytes) [[unlikely]] {
+      *out = 7 << 2;
+      out += 9;
+      continue;
+    }
+    *out = (literal - 1) << 2;
+    const bool near = offset < 2048;
+    const size_t copy = PickUnpredictably(near, near_tag | ((offset >> 8) << 5), tag) | (offset << 8);
+    StoreAs(out + 1 + literal, static_cast<uint32_t>(copy));
+    out += literal + 4 - static_cast<size_t>(near);
+  }
+  return out;
 }
 
 bool SnappyDecoder::TakePreamble(Bytes& in) const {

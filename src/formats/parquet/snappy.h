@@ -1,4 +1,5 @@
-// Snappy, a part at a time. The library only decompresses whole inputs, and a page may be 100 MB.
+// What the Snappy library lacks: decompressing a part at a time, since a page may be 100 MB, and two short cuts for
+// writing.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +16,13 @@ inline constexpr int64_t kSnappyStepBytes = 64;
 
 // What makes the `size` bytes that follow it a Snappy stream: at most 10 bytes. Returns their end.
 uint8_t* PutSnappyLiteralPrefix(int64_t size, uint8_t* out);
+
+// For bytes that end in 64-bit integers of a narrow range, such as keys and amounts: compresses them to half or a
+// little more, several times faster than the library. `out` has room for MostSnappyWordBytes. Returns the end of what
+// it wrote, or null for other bytes.
+uint8_t* CompressSnappyWords(Bytes plain, uint8_t* out);
+
+constexpr int64_t MostSnappyWordBytes(int64_t size) { return size + (size / 8) + 48; }
 
 class SnappyDecoder {
  public:

@@ -1,5 +1,3 @@
-#include <arrow/util/bitmap_builders.h>
-
 #include <vector>
 
 #include "formats/parquet/read/value_decoder.h"
@@ -20,6 +18,15 @@ void WithWidth(int width, Loop loop) {
     default:
       return loop(static_cast<size_t>(width));
   }
+}
+
+// Each byte is 0 or 1.
+Result<std::shared_ptr<arrow::Buffer>> PackBooleans(const uint8_t* bytes, int64_t count) {
+  ARROW_ASSIGN_OR_RAISE(auto bitmap, arrow::AllocateEmptyBitmap(count));
+  uint8_t* bits = bitmap->mutable_data();
+  for (int64_t i = 0; i < count / 8; ++i) bits[i] = (LoadAs<uint64_t>(bytes + (i * 8)) * 0x0102040810204080) >> 56;
+  for (int64_t i = count / 8 * 8; i < count; ++i) bits[i / 8] |= bytes[i] << (i % 8);
+  return bitmap;
 }
 
 class FixedDecoder final : public ValueDecoder {
@@ -73,7 +80,7 @@ class FixedDecoder final : public ValueDecoder {
       values = std::move(spread);
     }
     if (layout_.type->id() == arrow::Type::BOOL) {
-      ARROW_ASSIGN_OR_RAISE(values, arrow::internal::BytesToBits(Bytes(values->data(), rows)));
+      ARROW_ASSIGN_OR_RAISE(values, PackBooleans(values->data(), rows));
     }
     return arrow::BufferVector{std::move(values)};
   }

@@ -51,7 +51,7 @@ class FlatDecoder final : public ColumnDecoder {
 
   Result<Column> Decode(int64_t most_rows) {
     ARROW_RETURN_NOT_OK(values_->StartBatch(most_rows));
-    present_.assign(optional_ ? (most_rows + 63) / 64 : 0, 0);
+    present_.assign(optional_ ? (most_rows / 64) + 2 : 0, 0);
     auto* present = reinterpret_cast<uint8_t*>(present_.data());
     int64_t rows = 0;
     int64_t nulls = 0;
@@ -61,7 +61,7 @@ class FlatDecoder final : public ColumnDecoder {
       const int64_t step = std::min({most_rows - rows, rows_in_page_, step_rows_, values_->Room(request_.batch_bytes)});
       int64_t count = step;
       if (optional_) {
-        ARROW_RETURN_NOT_OK(levels_.ReadLevels(step, present, rows));
+        ARROW_RETURN_NOT_OK(levels_.ReadLevels(step, present_.data(), rows));
         count = arrow::internal::CountSetBits(present, rows, step);
       }
       if (count > 0) ARROW_RETURN_NOT_OK(AddValues(count));

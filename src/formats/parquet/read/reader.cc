@@ -9,7 +9,7 @@ namespace towline::parquet_format {
 namespace {
 
 // In a wide table a batch outgrows the cache sooner than have each column pay its overheads for a handful of rows.
-constexpr int64_t kLeastBytesPerColumn = 4 << 10;
+constexpr int64_t kLeastBytesPerColumn = 8 << 10;
 constexpr int64_t kMostBatchRows = 32 << 10;
 
 // Where some values are far larger than the footer suggests, a batch ends early at about this size.
@@ -26,8 +26,8 @@ class RowGroupCursor {
   Status Open(const OpenFile& file) {
     const int columns = dataset_.schema()->num_fields();
     const int64_t row_bytes = (group_.bytes / group_.rows) + 1;
-    batch_rows_ =
-        std::clamp<int64_t>(std::max(kBatchBytes, columns * kLeastBytesPerColumn) / row_bytes, 1, kMostBatchRows);
+    batch_rows_ = std::clamp<int64_t>(
+        std::clamp(columns * kLeastBytesPerColumn, kBatchBytes, kMostBatchBytes / 4) / row_bytes, 1, kMostBatchRows);
     if (batch_rows_ > 64) batch_rows_ &= ~int64_t{63};  // Whole groups of bit-packed values.
     decoders_.resize(columns);
     decoded_.resize(columns);

@@ -39,17 +39,10 @@ Status PageFramer::AddPage(Bytes page, parquet::PageType::type type, int64_t cou
                            arrow::BufferBuilder& out, ChunkDetails& details) {
   if (std::ssize(page) > kMostPageBytes / 8 * 7)
     return BadData("a value of about 2 GB is too large for a Parquet page");
+  ARROW_ASSIGN_OR_RAISE(const Bytes body, Compress(page));
   std::array<uint8_t, 16> prefix{};
-  int64_t prefix_size = 0;
-  Bytes body = page;
-  if (codec_) {
-    ARROW_ASSIGN_OR_RAISE(const bool worthwhile, IsWorthCompressing(page));
-    if (worthwhile) {
-      ARROW_ASSIGN_OR_RAISE(body, Compress(page));
-    } else {
-      prefix_size = PutSnappyLiteralPrefix(std::ssize(page), prefix.data()) - prefix.data();
-    }
-  }
+  const bool literal = codec_ && body.data() == page.data();
+  const int64_t prefix_size = literal ? PutSnappyLiteralPrefix(std::ssize(page), prefix.data()) - prefix.data() : 0;
   const int64_t stored_size = prefix_size + std::ssize(body);
   std::array<uint8_t, kMostWrittenHeaderBytes> header{};
   const PageHeader fields{.type = type,
@@ -68,7 +61,7 @@ Status PageFramer::AddPage(Bytes page, parquet::PageType::type type, int64_t cou
   return Status::OK();
 }
 
-Result<Bytes> PageFramer::Compress(Bytes page) {
+Result<Bytes> PageFramer::CompressByCodec(Bytes page) {
   const int64_t room = codec_->MaxCompressedLen(std::ssize(page), page.data());
   ARROW_RETURN_NOT_OK(compressed_.Reserve(room));
   ARROW_ASSIGN_OR_RAISE(const int64_t size,
@@ -76,12 +69,23 @@ Result<Bytes> PageFramer::Compress(Bytes page) {
   return Bytes(compressed_.data(), size);
 }
 
-// Snappy is chosen for speed, so a page is stored as it is where a sample from its middle hardly shrinks.
-Result<bool> PageFramer::IsWorthCompressing(Bytes page) {
+// Snappy is chosen for speed, so a page takes the quickest way that does about as well as the library does on a sample.
+Result<Bytes> PageFramer::Compress(Bytes page) {
   constexpr size_t kSampleBytes = 4 << 10;
-  if (codec_->compression_type() != arrow::Compression::SNAPPY || page.size() < 4 * kSampleBytes) return true;
-  ARROW_ASSIGN_OR_RAISE(const Bytes sample, Compress(page.subspan(page.size() / 2, kSampleBytes)));
-  return sample.size() < kSampleBytes / 16 * 15;
+  if (!codec_) return page;
+  if (codec_->compression_type() != arrow::Compression::SNAPPY || page.size() < 4 * kSampleBytes) {
+    return CompressByCodec(page);
+  }
+  ARROW_ASSIGN_OR_RAISE(const Bytes sample, CompressByCodec(page.subspan(page.size() / 2, kSampleBytes)));
+  const size_t good_enough = page.size() * sample.size() / kSampleBytes * 17 / 16;
+  if (good_enough >= page.size()) return page;
+  if (good_enough > page.size() / 2) {
+    ARROW_RETURN_NOT_OK(compressed_.Reserve(MostSnappyWordBytes(std::ssize(page))));
+    const uint8_t* end = CompressSnappyWords(page, compressed_.mutable_data());
+    if (end != nullptr && std::cmp_less_equal(end - compressed_.data(), good_enough))
+      return Bytes(compressed_.data(), end);
+  }
+  return CompressByCodec(page);
 }
 
 }  // namespace towline::parquet_format

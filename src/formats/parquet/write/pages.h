@@ -25,8 +25,10 @@ class PageFramer {
  private:
   Status AddPage(Bytes page, parquet::PageType::type type, int64_t count, parquet::Encoding::type encoding,
                  arrow::BufferBuilder& out, ChunkDetails& details);
+
+  // Gives `page` itself where it is to be stored as it is.
   Result<Bytes> Compress(Bytes page);
-  Result<bool> IsWorthCompressing(Bytes page);
+  Result<Bytes> CompressByCodec(Bytes page);
 
   std::unique_ptr<arrow::util::Codec> codec_;  // Null for none.
   arrow::BufferBuilder compressed_;
