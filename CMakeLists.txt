@@ -44,7 +44,8 @@ target_precompile_headers(towline_code PRIVATE cmake/precompiled.h)
 add_executable(towline src/cli/main.cc)
 target_link_libraries(towline PRIVATE towline_code)
 target_precompile_headers(towline REUSE_FROM towline_code)
-set_source_files_properties(src/cli/arguments.cc PROPERTIES COMPILE_DEFINITIONS TOWLINE_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(src/cli/arguments.cc src/formats/parquet/write/encoding.cc
+  PROPERTIES COMPILE_DEFINITIONS TOWLINE_VERSION="${PROJECT_VERSION}")
 
 # These run once a copy and use large template libraries: unoptimised, they compile in a third of the time.
 set_source_files_properties(src/cli/arguments.cc src/cli/json_report.cc PROPERTIES

@@ -268,14 +268,15 @@ TEST(ParquetCoding, RunsStayWithinTheirRoomAndReadBack) {
     const uint8_t* end = EncodeIndices(std::vector<uint16_t>(picks.begin(), picks.end()), width, encoded.data());
     RC_ASSERT(end + 16 - encoded.data() <= MostHybridBytes(std::ssize(picks), width));
 
-    HybridDecoder decoder(Bytes(encoded.data(), end), width);
+    HybridDecoder decoder(width);
+    Bytes rest(encoded.data(), end);
     std::vector<uint32_t> decoded(picks.size());
     const size_t first = dice.Below(std::ssize(picks));
-    RC_ASSERT(decoder.ReadIndices(std::span(decoded).first(first)).ok());
-    RC_ASSERT(decoder.ReadIndices(std::span(decoded).subspan(first)).ok());
+    RC_ASSERT(decoder.ReadIndices(rest, std::span(decoded).first(first)).ok());
+    RC_ASSERT(decoder.ReadIndices(rest, std::span(decoded).subspan(first)).ok());
     RC_ASSERT(std::ranges::equal(decoded, picks));
     std::array<uint32_t, 8> beyond{};
-    RC_ASSERT(!decoder.ReadIndices(beyond).ok());
+    RC_ASSERT(!decoder.ReadIndices(rest, beyond).ok());
   });
 }
 

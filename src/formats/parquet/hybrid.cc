@@ -129,82 +129,85 @@ uint8_t* EncodeLevels(const uint8_t* bitmap, int64_t count, uint8_t* out) {
   return EncodeRuns(count, 1, out, first, repeats, pack);
 }
 
-Status HybridDecoder::NextRun() {
+bool HybridDecoder::StartRun(Bytes& bytes) {
   uint64_t header = 0;
   for (int shift = 0;; shift += 7) {
-    if (rest_.empty() || shift > 28) return Failure("a page has fewer values than its header says");
-    const uint8_t byte = rest_.front();
-    rest_ = rest_.subspan(1);
+    if (bytes.empty() || shift > 28) return false;
+    const uint8_t byte = bytes.front();
+    bytes = bytes.subspan(1);
     header |= uint64_t{byte & 0x7FU} << shift;
     if (byte < 0x80) break;
   }
-  left_ = static_cast<int64_t>(header >> 1);
-  if ((header & 1) != 0) {
-    // Some writers leave out the padding of the last group.
-    const int64_t size = std::min(left_ * width_, std::ssize(rest_));
-    left_ = size == left_ * width_ ? left_ * kGroup : size * 8 / width_;
-    packed_ = rest_.data();
-    packed_position_ = 0;
-    rest_ = rest_.subspan(size);
-    return Status::OK();
-  }
+  packed_ = (header & 1) != 0;
+  left_ = static_cast<int64_t>(header >> 1) * (packed_ ? kGroup : 1);
+  if (packed_) return true;
   const size_t size = (width_ + 7) / 8;
-  if (rest_.size() < size) return Failure("a page ends inside a run");
-  packed_ = nullptr;
+  if (bytes.size() < size) return false;
   repeated_ = 0;
-  for (size_t i = 0; i < size; ++i) repeated_ |= uint32_t{rest_[i]} << (8 * i);
-  rest_ = rest_.subspan(size);
-  return Status::OK();
+  for (size_t i = 0; i < size; ++i) repeated_ |= uint32_t{bytes[i]} << (8 * i);
+  bytes = bytes.subspan(size);
+  return uint64_t{repeated_} >> width_ == 0;
 }
 
-// Gives at least one value of the current bit-packed run, which has enough for all of `out`.
-int64_t HybridDecoder::UnpackSome(std::span<uint32_t> out) {
-  const uint8_t* from = packed_ + (packed_position_ / kGroup * width_);
-  const int64_t readable = std::to_address(rest_.end()) - from;
-  const int64_t skipped = packed_position_ % kGroup;
-  int64_t groups = skipped == 0 ? std::ssize(out) / kGroup : 0;
-  if ((groups * width_) + kUnpackSlackBytes > readable) groups = (readable - kUnpackSlackBytes) / std::max(width_, 1);
-  if (groups > 0 && skipped == 0) {
-    UnpackGroups(from, width_, groups, out.data());
+int64_t HybridDecoder::Prepare(Bytes& bytes, int64_t wanted) {
+  while (left_ == 0) {
+    if (!StartRun(bytes)) return 0;
+  }
+  const int64_t count = std::min(left_, wanted);
+  // Only the bits that are needed: some writers leave out the padding of the last group.
+  return packed_ && (used_of_group_ + count) * width_ > std::ssize(bytes) * 8 ? 0 : count;
+}
+
+void HybridDecoder::Advance(Bytes& bytes, int64_t count) {
+  left_ -= count;
+  if (!packed_) return;
+  bytes = bytes.subspan((used_of_group_ + count) / kGroup * width_);
+  used_of_group_ = (used_of_group_ + count) % kGroup;
+}
+
+// Fills at least one value of `out`, and gives their number.
+int64_t HybridDecoder::UnpackSome(Bytes bytes, std::span<uint32_t> out) const {
+  int64_t groups = std::ssize(out) / kGroup;
+  const int64_t readable = std::ssize(bytes) - kUnpackSlackBytes;
+  if (groups * width_ > readable) groups = readable / std::max(width_, 1);
+  if (groups > 0 && used_of_group_ == 0) {
+    UnpackGroups(bytes.data(), width_, groups, out.data());
     return groups * kGroup;
   }
   std::array<uint8_t, 32 + kUnpackSlackBytes> padded{};
   std::array<uint32_t, kGroup> group{};
-  std::memcpy(padded.data(), from, std::min<int64_t>(readable, width_));
+  std::copy_n(bytes.begin(), std::min<int64_t>(std::ssize(bytes), width_), padded.begin());
   UnpackGroups(padded.data(), width_, 1, group.data());
-  const int64_t count = std::min(kGroup - skipped, std::ssize(out));
-  std::copy_n(group.begin() + skipped, count, out.begin());
+  const int64_t count = std::min(kGroup - used_of_group_, std::ssize(out));
+  std::copy_n(group.begin() + used_of_group_, count, out.begin());
   return count;
 }
 
-Status HybridDecoder::ReadIndices(std::span<uint32_t> out) {
+Status HybridDecoder::ReadIndices(Bytes& bytes, std::span<uint32_t> out) {
   while (!out.empty()) {
-    while (left_ == 0) ARROW_RETURN_NOT_OK(NextRun());
-    int64_t count = std::min(left_, std::ssize(out));
-    if (packed_ != nullptr) {
-      count = UnpackSome(out.first(count));
-      packed_position_ += count;
+    int64_t count = Prepare(bytes, std::ssize(out));
+    if (count == 0) return Failure("a page's dictionary indices are malformed or too few");
+    if (packed_) {
+      count = UnpackSome(bytes, out.first(count));
     } else {
       std::fill_n(out.begin(), count, repeated_);
     }
-    left_ -= count;
+    Advance(bytes, count);
     out = out.subspan(count);
   }
   return Status::OK();
 }
 
-Status HybridDecoder::ReadLevels(int64_t count, uint64_t* bitmap, int64_t offset) {
+Status HybridDecoder::ReadLevels(Bytes& bytes, int64_t count, uint64_t* bitmap, int64_t offset) {
   for (const int64_t end = offset + count; offset < end;) {
-    while (left_ == 0) ARROW_RETURN_NOT_OK(NextRun());
-    const int64_t taken = std::min(left_, end - offset);
-    if (packed_ != nullptr) {
-      CopyBits({packed_, std::to_address(rest_.end())}, packed_position_, taken, bitmap, offset);
-      packed_position_ += taken;
-    } else {
-      if (repeated_ > 1) return Failure("a definition level is out of range");
-      if (repeated_ == 1) SetBits(taken, bitmap, offset);
+    const int64_t taken = Prepare(bytes, end - offset);
+    if (taken == 0) return Failure("a page's definition levels are malformed or too few");
+    if (packed_) {
+      CopyBits(bytes, used_of_group_, taken, bitmap, offset);
+    } else if (repeated_ == 1) {
+      SetBits(taken, bitmap, offset);
     }
-    left_ -= taken;
+    Advance(bytes, taken);
     offset += taken;
   }
   return Status::OK();

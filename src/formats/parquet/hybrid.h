@@ -19,30 +19,33 @@ uint8_t* EncodeIndices(std::span<const uint16_t> indices, int width, uint8_t* ou
 // end of what it wrote.
 uint8_t* EncodeLevels(const uint8_t* bitmap, int64_t count, uint8_t* out);
 
-// Reads nothing outside `bytes`, and fails where they hold too few values.
+// Each call takes what it has used off the front of `bytes`, which may have moved or grown since the last. It reads
+// nothing outside them, and fails where they hold too few values.
 class HybridDecoder {
  public:
-  HybridDecoder() = default;
+  // Enough for so many values, however short their runs are.
+  static constexpr int64_t MostBytesFor(int64_t count) { return (count * 9) + 128; }
 
   // `width` is from 0 to 32.
-  HybridDecoder(Bytes bytes, int width) : rest_(bytes), width_(width) {}
+  explicit HybridDecoder(int width = 0) : width_(width) {}
 
-  Status ReadIndices(std::span<uint32_t> out);
+  Status ReadIndices(Bytes& bytes, std::span<uint32_t> out);
 
   // For a width of 1: writes `count` bits into `bitmap` from bit `offset`. It is zeros there, and has a word to spare.
-  Status ReadLevels(int64_t count, uint64_t* bitmap, int64_t offset);
+  Status ReadLevels(Bytes& bytes, int64_t count, uint64_t* bitmap, int64_t offset);
 
  private:
-  Status NextRun();
-  int64_t UnpackSome(std::span<uint32_t> out);
+  // How many of `wanted` values the current run can give, after starting the next if need be. 0 for a failure.
+  int64_t Prepare(Bytes& bytes, int64_t wanted);
+  bool StartRun(Bytes& bytes);
+  int64_t UnpackSome(Bytes bytes, std::span<uint32_t> out) const;
+  void Advance(Bytes& bytes, int64_t count);
 
-  Bytes rest_;
-  int width_ = 0;
-
+  int width_;
   int64_t left_ = 0;  // Of the current run.
+  bool packed_ = false;
   uint32_t repeated_ = 0;
-  const uint8_t* packed_ = nullptr;  // Null in a repeated run.
-  int64_t packed_position_ = 0;      // In values.
+  int64_t used_of_group_ = 0;  // A group stays in `bytes` until all its values are read.
 };
 
 }  // namespace towline::parquet_format

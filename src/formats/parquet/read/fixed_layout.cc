@@ -132,7 +132,7 @@ std::optional<FixedLayout> FixedLayoutOf(const parquet::ColumnDescriptor& column
   if (arrow::is_integer(id) && file_type->byte_width() < 4) return Unchanged(arrow::int32(), width);
   if (file_type->byte_width() != width) return std::nullopt;
   if (id == arrow::Type::TIME64) {
-    // PostgreSQL's 24:00:00 is a time too.
+    // DuckDB writes 24:00:00 too.
     const bool nano = static_cast<const arrow::Time64Type&>(*file_type).unit() == arrow::TimeUnit::NANO;
     return Int64Within(file_type, width, 0, nano ? parquet::kNanosecondsPerDay : parquet::kMicrosecondsPerDay);
   }

@@ -61,7 +61,7 @@ class FlatDecoder final : public ColumnDecoder {
       const int64_t step = std::min({most_rows - rows, rows_in_page_, step_rows_, values_->Room(request_.batch_bytes)});
       int64_t count = step;
       if (optional_) {
-        ARROW_RETURN_NOT_OK(levels_.ReadLevels(step, present_.data(), rows));
+        ARROW_RETURN_NOT_OK(levels_.ReadLevels(unread_levels_, step, present_.data(), rows));
         count = arrow::internal::CountSetBits(present, rows, step);
       }
       if (count > 0) ARROW_RETURN_NOT_OK(AddValues(count));
@@ -79,7 +79,8 @@ class FlatDecoder final : public ColumnDecoder {
     if (encoding_ == parquet::Encoding::RLE_DICTIONARY) {
       std::array<uint32_t, kStepRows> storage;
       const std::span<uint32_t> indices = std::span(storage).first(count);
-      ARROW_RETURN_NOT_OK(indices_.ReadIndices(indices));
+      ARROW_RETURN_NOT_OK(pages_.Extend(HybridDecoder::MostBytesFor(count)));
+      ARROW_RETURN_NOT_OK(indices_.ReadIndices(pages_.window(), indices));
       if (FindBounds(indices).max >= dictionary_entries_) return Failure("a value is not in its dictionary");
       return values_->AddEntries(indices);
     }
@@ -158,7 +159,8 @@ class FlatDecoder final : public ColumnDecoder {
     transcoder_ = nullptr;
     ARROW_RETURN_NOT_OK(pages_.Enter(level_bytes_));
     if (optional_ && header.type == parquet::PageType::DATA_PAGE) ARROW_RETURN_NOT_OK(TakeLevels(header));
-    levels_ = HybridDecoder(level_bytes_, 1);
+    unread_levels_ = level_bytes_;
+    levels_ = HybridDecoder(1);
     rows_in_page_ = header.values;
     step_rows_ = std::min(kStepRows, 1 + (request_.batch_bytes / (1 + (header.size / header.values))));
 
@@ -168,9 +170,13 @@ class FlatDecoder final : public ColumnDecoder {
     encoding_ = static_cast<parquet::Encoding::type>(header.encoding);
     if (encoding_ == parquet::Encoding::PLAIN_DICTIONARY) encoding_ = parquet::Encoding::RLE_DICTIONARY;
     if (encoding_ != parquet::Encoding::RLE_DICTIONARY) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const Bytes page, RestOfPage());
-    if (!page.empty() && page.front() > 32) return Failure("a page's indices are over 32 bits wide");
-    indices_ = page.empty() ? HybridDecoder() : HybridDecoder(page.subspan(1), page.front());
+    indices_ = HybridDecoder();
+    ARROW_RETURN_NOT_OK(pages_.Extend(1));
+    Bytes& window = pages_.window();
+    if (window.empty()) return Status::OK();  // Only NULLs.
+    if (window.front() > 32) return Failure("a page's indices are over 32 bits wide");
+    indices_ = HybridDecoder(window.front());
+    window = window.subspan(1);
     return Status::OK();
   }
 
@@ -187,6 +193,7 @@ class FlatDecoder final : public ColumnDecoder {
   PageStream pages_;
   int64_t step_rows_ = 0;
   std::vector<uint8_t> level_bytes_;
+  Bytes unread_levels_;
   int64_t rows_in_page_ = 0;
   parquet::Encoding::type encoding_ = parquet::Encoding::PLAIN;
   HybridDecoder levels_;

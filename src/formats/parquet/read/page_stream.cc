@@ -66,6 +66,10 @@ Result<Bytes> PageStream::Peek(int64_t least, int64_t wanted, int64_t end) {
 Result<PageHeader> PageStream::NextHeader() {
   constexpr int64_t kMostHeaderBytes = 16 << 20;  // With statistics of long values.
   position_ = page_end_;
+  // A dictionary or one huge value should not keep its memory for the rest of the row group.
+  if (header_.type == parquet::PageType::DICTIONARY_PAGE || output_->capacity() > kLargestPageAtOnce) {
+    ARROW_ASSIGN_OR_RAISE(output_, arrow::AllocateResizableBuffer(0));
+  }
   if (position_ == chunk_end_) return Failure("it has fewer values than its row group has rows");
   for (int64_t least = 1;;) {
     ARROW_ASSIGN_OR_RAISE(const Bytes bytes, Peek(least, least + (4 << 10), chunk_end_));

@@ -94,7 +94,7 @@ Result<std::shared_ptr<parquet::WriterProperties>> WriterPropertiesFor(const Fil
   } else if (compression.codec == arrow::Compression::GZIP) {
     builder.compression_level(6);  // As gzip itself. Arrow's 9 is several times slower for next to nothing.
   }
-  return builder.created_by("towline version 0.1")
+  return builder.created_by("towline version " TOWLINE_VERSION)
       ->max_row_group_length(std::numeric_limits<int64_t>::max())
       ->enable_store_decimal_as_integer()
       ->disable_write_page_index()
