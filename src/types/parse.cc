@@ -14,6 +14,7 @@
 #include "types/parse_digits.h"
 #include "types/parse_number.h"
 #include "types/parse_time.h"
+#include "types/parse_vector.h"
 
 namespace towline {
 namespace parse {
@@ -21,35 +22,55 @@ namespace {
 
 using Parsed = Result<std::shared_ptr<arrow::ArrayData>>;
 
-// The quick way for 1 to 18 digits without a leading zero.
-inline bool CommonUnsigned(const char* text, uint32_t size, uint64_t& value) {
-  if (size - 1 < 8) [[likely]] {
-    const uint64_t digits = DigitWord(text, size);
-    value = ValueOfDigits(digits);
-    return (NonDigits(digits) | static_cast<uint64_t>((*text == '0') & (size > 1))) == 0;
+// A number of up to 19 digits without an exponent, a plus sign or a leading zero, other than those of 0.001.
+struct CommonNumber {
+  uint64_t mantissa = 0;
+  uint32_t fraction_digits = 0;
+  bool negative = false;
+};
+
+// Appends up to 24 characters that should be digits to `value`, with no branch on how many there are. Returns 0 if
+// they are.
+inline uint64_t AppendDigits(const char* text, uint32_t size, uint64_t& value) {
+  uint64_t others = 0;
+#pragma GCC unroll 3
+  for (int word = 0; word < 3; ++word) {
+    const uint32_t taken = std::min(size, 8U);
+    const uint32_t half_shift = 32 - 4 * taken;
+    const uint64_t digits = (LoadWord(text) ^ kZeroCharacters) << half_shift << half_shift;
+    others |= NonDigits(digits);
+    value = value * kTenTo[taken] + ValueOfDigits(digits);
+    text += taken;
+    size -= taken;
   }
-  if (size - 1 >= 18 || *text == '0') return false;
-  const uint32_t head = (size - 1) % 8 + 1;
-  const uint64_t digits = DigitWord(text, head);
-  value = ValueOfDigits(digits);
-  return NonDigits(digits) == 0 && TakeDigits(text + head, text + size, value) == text + size;
+  return others | size;
 }
 
-// The quick way for up to eight characters that are digits, with at most one mark among them and no leading zero.
-inline bool CommonFixedPoint(const char* text, uint32_t size, char mark, uint64_t& value, uint32_t& fraction_digits) {
-  if (size - 1 >= 8) return false;
-  uint64_t digits = DigitWord(text, size);
-  fraction_digits = 0;
-  if (const uint64_t others = NonDigits(digits); others != 0) {
-    const int mark_bit = std::countr_zero(others) - 7;
-    fraction_digits = 7 - mark_bit / 8;
-    if (static_cast<char>((digits >> mark_bit) ^ '0') != mark || fraction_digits == 0) return false;
-    const uint64_t before_mark = (uint64_t{1} << mark_bit) - 1;
-    digits = (digits & (~before_mark << 8)) | ((digits & before_mark) << 8);
-    if (NonDigits(digits) != 0) return false;
+[[gnu::always_inline]] inline bool ScanCommonNumber(const char* text, uint32_t size, char mark, CommonNumber& number) {
+  number.negative = *text == '-';
+  text += static_cast<int>(number.negative);
+  size -= static_cast<uint32_t>(number.negative);
+  if (size - 1 >= 24) return false;
+
+  uint32_t whole = std::min<uint32_t>(size, std::countr_zero(NonDigits(DigitWord(text, 8))) / 8);
+  if (whole == 0 || ((*text == '0') & (whole > 1))) return false;
+  number.mantissa = ValueOfDigits(DigitWord(text, whole));
+  if (whole == 8) whole = TakeDigits(text + 8, text + size, number.mantissa) - text;
+  if (whole == size) return whole <= 19 && number.mantissa >= static_cast<uint64_t>(number.negative);
+
+  const char* fraction = text + whole + 1;
+  number.fraction_digits = size - whole - 1;
+  if (text[whole] != mark || number.fraction_digits == 0) return false;
+  if (size > 20 && !std::string_view(text, size).starts_with(std::string_view("0.0000", size - 19))) return false;
+  uint64_t others = 0;
+  if (number.fraction_digits <= 8) {
+    const uint64_t digits = DigitWord(fraction, number.fraction_digits);
+    others = NonDigits(digits);
+    number.mantissa = number.mantissa * kTenTo[number.fraction_digits] + ValueOfDigits(digits);
+  } else {
+    others = AppendDigits(fraction, number.fraction_digits, number.mantissa);
   }
-  value = ValueOfDigits(digits);
-  return !((text[0] == '0') & (size > 1) & (text[1] != mark));
+  return others == 0 && number.mantissa >= static_cast<uint64_t>(number.negative);
 }
 
 int HexDigit(char c) {
@@ -87,8 +108,8 @@ bool NarrowExactly(std::optional<__int128> wide, Narrow& value) {
   return wide == value;
 }
 
-// Parses one column. Each type has a way that takes every spelling, and the common types have a quick way before it,
-// which may decline any value.
+// Parses one column. Each type has a general way that takes every spelling. The common types have quicker ways before
+// it, one for groups of rows and one for a value, which may decline anything.
 class CellParser {
  public:
   CellParser(const TextCells& cells, const Type& type, const ParseRules& rules, int64_t& misfit)
@@ -156,23 +177,19 @@ class CellParser {
     return static_cast<const Concrete&>(*type_);
   }
 
+  // A bit for each row of the group that starts at `first`.
+  uint64_t ValidRows(int64_t first) const {
+    if (cells_.null_count > 0) return cells_.validity->data_as<uint64_t>()[first / kGroupRows];
+    return ~uint64_t{0} >> std::max<int64_t>(0, first + kGroupRows - cells_.count);
+  }
+
   // Calls `fits(row)` for each row that is not NULL, until it returns false.
   template <typename Fits>
   Status EachRow(Fits fits) const {
-    const int64_t count = cells_.count;
-    if (cells_.null_count == 0) {
-      for (int64_t row = 0; row < count; ++row) {
-        if (!fits(row)) [[unlikely]]
-          return Misfit(row);
-      }
-      return Status::OK();
-    }
-    const auto* words = cells_.validity->data_as<uint64_t>();
-    for (int64_t first = 0; first < count; first += 64) {
-      for (uint64_t word = words[first / 64]; word != 0; word &= word - 1) {
-        const int64_t row = first + std::countr_zero(word);
-        if (!fits(row)) [[unlikely]]
-          return Misfit(row);
+    for (int64_t first = 0; first < cells_.count; first += kGroupRows) {
+      for (uint64_t left = ValidRows(first); left != 0; left &= left - 1) {
+        const int64_t row = first + std::countr_zero(left);
+        if (!fits(row)) return Misfit(row);
       }
     }
     return Status::OK();
@@ -194,21 +211,43 @@ class CellParser {
     return arrow::ArrayData::Make(type_, cells_.count, std::move(buffers), cells_.null_count);
   }
 
+  // `group(rows, values)` is like the functions in parse_vector.h.
   // `quick(text, size, value)` is inlined in the loop, and `general(text, value)` has the last word.
-  template <typename Value, typename Quick, typename General>
-  Parsed Values(Quick quick, General general) const {
-    ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> buffer, arrow::AllocateBuffer(cells_.count * sizeof(Value)));
-    if (cells_.null_count > 0) std::memset(buffer->mutable_data(), 0, buffer->size());
+  template <typename Value, typename Group, typename Quick, typename General>
+  Parsed Values(Group group, Quick quick, General general) const {
+    constexpr int kLeastForGroup = 12;
+    const int64_t count = cells_.count;
+    ARROW_ASSIGN_OR_RAISE(
+        std::shared_ptr<arrow::ResizableBuffer> buffer,
+        arrow::AllocateResizableBuffer(arrow::bit_util::RoundUpToMultipleOf64(count) * sizeof(Value)));
     const auto by_general = [&] [[gnu::noinline]] (int64_t row, Value& value) {
       return general(Trimmed(cells_[row]), value);
     };
-    ARROW_RETURN_NOT_OK(EachRow([quick, &by_general, values = buffer->mutable_data_as<Value>(), text = cells_.text,
-                                 begins = cells_.begins, sizes = cells_.sizes] [[gnu::always_inline]] (int64_t row) {
-      if (quick(text + begins[row], sizes[row], values[row])) [[likely]]
-        return true;
-      return by_general(row, values[row]);
-    }));
+    bool groups_pay = true;
+    for (int64_t first = 0; first < count; first += kGroupRows) {
+      const CellGroup rows{cells_.text, cells_.begins + first, cells_.sizes + first};
+      Value* values = buffer->mutable_data_as<Value>() + first;
+      uint64_t left = ValidRows(first);
+      if (groups_pay && (cells_.null_count == 0 || std::popcount(left) >= kLeastForGroup)) {
+        const uint64_t taken = group(rows, values);
+        groups_pay = taken != 0;
+        left &= ~taken;
+      }
+      if (left == ValidRows(first) && cells_.null_count > 0) std::fill_n(values, kGroupRows, Value{});
+      for (; left != 0; left &= left - 1) {
+        const int i = std::countr_zero(left);
+        if (quick(rows.text + rows.begins[i], rows.sizes[i], values[i])) [[likely]]
+          continue;
+        if (!by_general(first + i, values[i])) return Misfit(first + i);
+      }
+    }
+    ARROW_RETURN_NOT_OK(buffer->Resize(count * sizeof(Value), /*shrink_to_fit=*/false));
     return Finish({std::move(buffer)});
+  }
+
+  template <typename Value, typename Quick, typename General>
+  Parsed Values(Quick quick, General general) const {
+    return Values<Value>([](const CellGroup&, Value*) { return uint64_t{0}; }, quick, general);
   }
 
   template <typename Value, typename General>
@@ -262,41 +301,42 @@ class CellParser {
     return Finish({std::move(buffer)});
   }
 
+  // Integers and decimals: the value times 10^scale, of at most `precision` digits and within the range of Int.
+  template <typename Int>
+  Parsed ScaledNumbers(int precision, int scale) const {
+    const NumberForm form{
+        rules_.spelling.decimal, scale,
+        static_cast<int64_t>(std::min<__int128>(kTenTo[std::min(precision, 18)] - 1, std::numeric_limits<Int>::max())),
+        std::numeric_limits<Int>::is_signed};
+    return Values<Int>(
+        [form](const CellGroup& rows, Int* values) {
+          if constexpr (std::is_same_v<Int, int64_t>) return ParseShortNumbers(rows, form, values);
+          std::array<int64_t, kGroupRows> wide;
+          const uint64_t taken = ParseShortNumbers(rows, form, wide.data());
+          if (taken != 0) std::ranges::copy(wide, values);
+          return taken;
+        },
+        [form] [[gnu::always_inline]] (const char* text, uint32_t size, Int& value) {
+          CommonNumber number;
+          if (!ScanCommonNumber(text, size, form.mark, number)) return false;
+          const uint32_t shift = form.scale - number.fraction_digits;
+          int64_t magnitude = 0;
+          if (shift > 18 || __builtin_mul_overflow(number.mantissa, kTenTo[shift], &magnitude)) return false;
+          const int64_t sign = -static_cast<int64_t>(number.negative);
+          value = static_cast<Int>((magnitude ^ sign) - sign);
+          return magnitude <= form.largest && (form.is_signed || !number.negative);
+        },
+        [&](std::string_view text, Int& value) { return NarrowExactly(ScanScaled(text, precision, scale), value); });
+  }
+
   template <typename Int>
   Parsed Integers() const {
-    return Values<Int>(
-        [] [[gnu::always_inline]] (const char* text, uint32_t size, Int& value) {
-          const uint32_t negative = *text == '-';
-          uint64_t magnitude = 0;
-          if (!CommonUnsigned(text + negative, size - negative, magnitude) || magnitude < negative) return false;
-          const auto number = static_cast<int64_t>((magnitude ^ -uint64_t{negative}) + negative);
-          value = static_cast<Int>(number);
-          return std::in_range<Int>(number);
-        },
-        [this](std::string_view text, Int& value) { return NarrowExactly(ScanScaled(text, 20, 0), value); });
+    return ScaledNumbers<Int>(20, 0);
   }
 
   template <typename Int>
   Parsed Decimals() const {
-    const int precision = As<arrow::DecimalType>().precision();
-    const int scale = As<arrow::DecimalType>().scale();
-    const uint64_t limit = kTenTo[std::min(precision, 18)];
-    const bool eight_digits_scale = scale >= 0 && scale <= 10;
-    return Values<Int>(
-        [=, mark = rules_.spelling.decimal] [[gnu::always_inline]] (const char* text, uint32_t size, Int& value) {
-          const uint32_t negative = *text == '-';
-          uint64_t magnitude = 0;
-          uint32_t fraction_digits = 0;
-          if (!eight_digits_scale ||
-              !CommonFixedPoint(text + negative, size - negative, mark, magnitude, fraction_digits) ||
-              std::cmp_greater(fraction_digits, scale) || magnitude < negative) {
-            return false;
-          }
-          magnitude *= kTenTo[scale - fraction_digits];
-          value = static_cast<int64_t>((magnitude ^ -uint64_t{negative}) + negative);
-          return magnitude < limit;
-        },
-        [&](std::string_view text, Int& value) { return NarrowExactly(ScanScaled(text, precision, scale), value); });
+    return ScaledNumbers<Int>(As<arrow::DecimalType>().precision(), As<arrow::DecimalType>().scale());
   }
 
   Parsed WideDecimals() const {
@@ -311,18 +351,30 @@ class CellParser {
 
   template <typename Float>
   Parsed Floats() const {
-    return Values<Float>([this](std::string_view text, Float& value) {
-      if (WrittenNumber number; ScanAsNumber(text, number)) return RoundTrip(number, value);
-      const std::optional<double> special = ScanNonFinite(text, rules_.guessed);
-      value = static_cast<Float>(special.value_or(0));
-      return special.has_value();
-    });
+    return Values<Float>(
+        [mark = rules_.spelling.decimal] [[gnu::always_inline]] (const char* text, uint32_t size, Float& value) {
+          CommonNumber number;
+          double magnitude = 0;
+          if (!std::is_same_v<Float, double> || !ScanCommonNumber(text, size, mark, number) ||
+              !ClearlyRoundTrips(number.mantissa, -static_cast<int>(number.fraction_digits), magnitude)) {
+            return false;
+          }
+          value = std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) | (uint64_t{number.negative} << 63));
+          return true;
+        },
+        [this](std::string_view text, Float& value) {
+          if (WrittenNumber number; ScanAsNumber(text, number)) return RoundTrip(number, value);
+          const std::optional<double> special = ScanNonFinite(text, rules_.guessed);
+          value = static_cast<Float>(special.value_or(0));
+          return special.has_value();
+        });
   }
 
   Parsed Dates() const {
+    const bool iso = rules_.spelling.date_format.empty();
     return Values<int32_t>(
-        [iso = rules_.spelling.date_format.empty()] [[gnu::always_inline]] (
-            const char* text, uint32_t size, int32_t& days) { return iso && size == 10 && CommonDate(text, days); },
+        [iso](const CellGroup& rows, int32_t* days) { return iso ? ParseCommonDates(rows, days) : 0; },
+        [iso](const char* text, uint32_t size, int32_t& days) { return iso && size == 10 && CommonDate(text, days); },
         [this](std::string_view text, int32_t& days) {
           Moment moment;
           return ScanAsMoment(text, moment) && !(rules_.guessed && moment.has_time) && !moment.has_zone &&
@@ -398,27 +450,32 @@ class CellParser {
 
   // Copying a fixed width is a few instructions and no branch. The next value overwrites the excess.
   template <size_t kWidth>
-  void CopyTexts(const int32_t* offsets, uint8_t* bytes) const {
-    std::ignore = EachRow([=, text = cells_.text, begins = cells_.begins, sizes = cells_.sizes](int64_t row) {
-      std::memcpy(bytes + offsets[row], text + begins[row], kWidth == 0 ? sizes[row] : kWidth);
-      return true;
-    });
+  void CopyTexts(int32_t* __restrict offsets, uint8_t* __restrict bytes) const {
+    const char* text = cells_.text;
+    const uint32_t* begins = cells_.begins;
+    const uint32_t* sizes = cells_.sizes;
+    const int64_t count = cells_.count;
+    uint32_t total = 0;
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < count; ++row) {
+      offsets[row] = static_cast<int32_t>(total);
+      std::memcpy(bytes + total, text + begins[row], kWidth == 0 ? sizes[row] : kWidth);
+      total += sizes[row];
+    }
+    offsets[count] = static_cast<int32_t>(total);
   }
 
   Parsed Texts() const {
-    const int64_t count = cells_.count;
-    ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> offset_buffer, arrow::AllocateBuffer((count + 1) * 4));
-    auto* offsets = offset_buffer->mutable_data_as<int32_t>();
-    const uint32_t* sizes = cells_.sizes;
     uint32_t total = 0;
     uint32_t size_bits = 0;
-    for (int64_t row = 0; row < count; ++row) {
-      offsets[row] = static_cast<int32_t>(total);
-      total += sizes[row];
-      size_bits |= sizes[row];
+    for (int64_t first = 0; first < cells_.count; first += kGroupRows) {
+      for (const uint32_t size : std::span<const uint32_t, kGroupRows>(cells_.sizes + first, kGroupRows)) {
+        total += size;
+        size_bits |= size;
+      }
     }
-    offsets[count] = static_cast<int32_t>(total);
-
+    ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> offset_buffer, arrow::AllocateBuffer((cells_.count + 1) * 4));
+    auto* offsets = offset_buffer->mutable_data_as<int32_t>();
     ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::ResizableBuffer> bytes,
                           arrow::AllocateResizableBuffer(total + kCellPadding));
     if (size_bits <= 16) {
@@ -483,8 +540,8 @@ Result<std::shared_ptr<arrow::ArrayData>> ParseCells(const TextCells& cells, con
 Result<Column> ParseColumn(const arrow::StringArray& text, const Type& type, const Spelling& spelling) {
   const int64_t count = text.length();
   std::string padded;
-  std::vector<uint32_t> begins(count);
-  std::vector<uint32_t> sizes(count);
+  std::vector<uint32_t> begins(arrow::bit_util::RoundUpToMultipleOf64(count));
+  std::vector<uint32_t> sizes(begins.size());
   if (count > 0 && text.total_values_length() > 0) {
     padded.reserve(text.total_values_length() + kCellPadding);
     padded.append(text.GetView(0).data(), text.total_values_length());
@@ -497,7 +554,7 @@ Result<Column> ParseColumn(const arrow::StringArray& text, const Type& type, con
 
   TextCells cells{padded.data(), begins.data(), sizes.data(), count, text.null_count()};
   if (cells.null_count > 0) {
-    ARROW_ASSIGN_OR_RAISE(cells.validity, arrow::AllocateEmptyBitmap(arrow::bit_util::RoundUpToMultipleOf64(count)));
+    ARROW_ASSIGN_OR_RAISE(cells.validity, arrow::AllocateEmptyBitmap(std::ssize(begins)));
     arrow::internal::CopyBitmap(text.null_bitmap_data(), text.offset(), count, cells.validity->mutable_data(), 0);
   }
   int64_t misfit = 0;

@@ -16,7 +16,8 @@ Result<Column> ParseColumn(const arrow::StringArray& text, const Type& type, con
 // The kernels load whole words, so this many bytes must be readable after the end of every cell.
 inline constexpr size_t kCellPadding = 64;
 
-// A column of valid UTF-8 texts that lie anywhere in one buffer. Together they are shorter than 2 GiB.
+// A column of valid UTF-8 texts that lie anywhere in one buffer. Together they are shorter than 2 GiB. `begins` and
+// `sizes` go on with zeros to a multiple of 64 rows.
 struct TextCells {
   const char* text = nullptr;
   const uint32_t* begins = nullptr;

@@ -78,18 +78,6 @@ std::optional<Wide> ScaledTo(const WrittenNumber& number, int precision, int sca
   return number.negative ? -value : value;
 }
 
-// Whether `value` is clearly nearer to mantissa * 10^exponent than half a unit of the last digit.
-bool ClearlyRoundsTo(double value, uint64_t mantissa, int exponent) {
-  static constexpr auto kPowers = [] {
-    std::array<long double, 48> powers{1};
-    for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
-    return powers;
-  }();
-  if (std::numeric_limits<long double>::digits < 64 || std::abs(exponent) >= std::ssize(kPowers)) return false;
-  const long double scaled = exponent < 0 ? value * kPowers[-exponent] : value / kPowers[exponent];
-  return std::abs(scaled - static_cast<int64_t>(mantissa)) < 0.47L;
-}
-
 template <typename Float>
 bool RoundTripByPrinting(const WrittenNumber& number, Float& value) {
   constexpr size_t kMostDigits = 800;  // The exact value of a double has fewer.
@@ -166,20 +154,35 @@ std::optional<arrow::BasicDecimal256> Scaled256(const WrittenNumber& number, int
   return ScaledTo<arrow::BasicDecimal256>(number, precision, scale);
 }
 
+bool ClearlyRoundTrips(uint64_t mantissa, int exponent, double& value) {
+  static constexpr auto kFiveTo = [] {
+    std::array<uint64_t, 28> powers{1};
+    for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 5;
+    return powers;
+  }();
+  value = fast_float::integer_times_pow10(mantissa, exponent);
+  // Any 15 digits survive a normal double.
+  if (mantissa < parse::kTenTo[15]) return mantissa == 0 || std::isnormal(value);
+  if (exponent > 0 || -exponent >= std::ssize(kFiveTo)) return false;
+
+  // With value = m * 2^e and k = -exponent, it is within half a unit of the last digit if |m * 5^k - mantissa * 2^s| is
+  // below 2^s / 2, where s = -e - k. As the value is the nearest, that difference is below 5^k: 64 bits hold it.
+  constexpr uint64_t kHiddenBit = uint64_t{1} << 52;
+  const auto bits = std::bit_cast<uint64_t>(value);
+  const int s = 1075 - static_cast<int>(bits >> 52) + exponent;
+  if (s < 0 || s > 63) return s > 63;
+  const uint64_t m = (bits & (kHiddenBit - 1)) | kHiddenBit;
+  const auto difference = static_cast<int64_t>(m * kFiveTo[-exponent] - (mantissa << s));
+  return 2 * static_cast<uint64_t>(std::abs(difference)) < uint64_t{1} << s;
+}
+
 template <typename Float>
 bool RoundTrip(const WrittenNumber& number, Float& value) {
   bool certain = false;
   if constexpr (std::is_same_v<Float, double>) {
-    const bool few_digits =
-        number.whole_digits + number.fraction.size() <= 19 ||
-        (number.whole_digits == 0 && number.fraction.size() <= 22 && number.fraction.starts_with("000"));
-    if (few_digits && number.mantissa < parse::kTenTo[17]) {
-      const int exponent = number.exponent - static_cast<int>(number.fraction.size());
-      value = fast_float::integer_times_pow10(number.mantissa, exponent);
-      // Any 15 digits survive a normal double.
-      certain = ClearlyRoundsTo(value, number.mantissa, exponent) ||
-                (number.mantissa < parse::kTenTo[15] && std::isnormal(value));
-    }
+    const bool few_digits = number.whole_digits + number.fraction.size() <= 19;
+    certain = few_digits &&
+              ClearlyRoundTrips(number.mantissa, number.exponent - static_cast<int>(number.fraction.size()), value);
   }
   if (!certain && !RoundTripByPrinting(number, value)) return false;
   value = std::copysign(value, static_cast<Float>(-static_cast<int>(number.negative)));

@@ -35,6 +35,9 @@ std::optional<arrow::BasicDecimal256> Scaled256(const WrittenNumber& number, int
 template <typename Float>
 bool RoundTrip(const WrittenNumber& number, Float& value);
 
+// The quick part of that, for mantissa * 10^exponent. It may decline a number that RoundTrip takes.
+bool ClearlyRoundTrips(uint64_t mantissa, int exponent, double& value);
+
 // NaN, Infinity or inf. Where `guessed`, only as programs spell them.
 std::optional<double> ScanNonFinite(std::string_view text, bool guessed);
 

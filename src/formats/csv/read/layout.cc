@@ -110,7 +110,7 @@ class Head {
     HeadRecord record;
     size_t begin = 0;
     for (size_t i = 0; i < scan_.fields && records_.size() < kMostHeadRecords; ++i) {
-      const size_t end = ends.data()[i];
+      const size_t end = PositionOf(ends.data()[i]);
       std::string_view field = text.substr(begin, end - begin);
       if (text[end] == '\n' && field.ends_with('\r')) field.remove_suffix(1);
       record.fields.push_back(field);

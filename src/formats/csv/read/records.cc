@@ -83,52 +83,65 @@ Status Records::CheckEncoding() const {
 }
 
 uint32_t Records::EndWithoutReturn(uint32_t begin, uint32_t end) const {
-  if (end == begin || block_[end - 1] != '\r' || block_[end] != '\n') return end;
-  if (shape_.dialect.quote != '\0' || shape_.dialect.escape == '\0') return end - 1;
-  const std::string_view before(block_ + begin, end - 1 - begin);
-  const size_t escapes = before.size() - (before.find_last_not_of(shape_.dialect.escape) + 1);
-  return escapes % 2 == 0 ? end - 1 : end;
+  if (PositionOf(end) != end || end == begin || block_[end - 1] != '\r' || block_[end] != '\n') [[likely]]
+    return end;
+  const std::string_view line(block_ + begin, end - 1 - begin);
+  const Dialect& dialect = shape_.dialect;
+  if (dialect.quote == '\0' && dialect.escape != '\0') {
+    const size_t escapes = line.size() - (line.find_last_not_of(dialect.escape) + 1);
+    if (escapes % 2 != 0) return end;
+  }
+  return (end - 1) | (scan_.has_quotes && block_[begin] == dialect.quote ? kAfterQuoteFlag : 0);
 }
 
 // Where each record's last field is where it should be, no record can be blank or ragged.
 bool Records::FindRowsWithoutBlankLines() {
   const size_t width = shape_.width;
   if (scan_.fields < scan_.records * width) return false;
-  uint32_t* last_ends = ends_.data() + width - 1;
-  for (int64_t row = 0; row < scan_.records; ++row) {
-    if (block_[last_ends[row * width]] == shape_.dialect.delimiter) return false;
+  const uint32_t* last_end = ends_.data() + width - 1;
+  uint32_t before = -1;
+  for (int64_t row = 0; row < scan_.records; ++row, last_end += width) {
+    if (EndsField(*last_end)) return false;
+    before_rows_[row] = std::exchange(before, *last_end);
   }
-  row_begins_.resize(scan_.records);
-  uint32_t begin = 0;
-  for (int64_t row = 0; row < scan_.records; ++row) {
-    const uint32_t end = last_ends[row * width];
-    row_begins_[row] = begin;
-    last_ends[row * width] = EndWithoutReturn(begin, end);
-    begin = end + 1;
-  }
+  rows_ = scan_.records;
   return true;
 }
 
-Status Records::FindRows() {
-  if (FindRowsWithoutBlankLines()) return Status::OK();
-  row_begins_.clear();
+Status Records::FindRowsAmongBlankLines() {
+  rows_ = 0;
   const uint32_t* ends = ends_.data();
-  uint32_t* kept = ends_.data();
   for (uint32_t begin = 0; begin < scan_.records_end;) {
     size_t fields = 1;
-    while (block_[ends[fields - 1]] == shape_.dialect.delimiter) ++fields;
-    const uint32_t end = ends[fields - 1];
+    while (EndsField(ends[fields - 1])) ++fields;
+    const uint32_t end = PositionOf(ends[fields - 1]);
+    const std::string_view line(block_ + begin, end - begin);
     if (std::cmp_equal(fields, shape_.width)) {
-      row_begins_.push_back(begin);
-      std::memmove(kept, ends, fields * sizeof *ends);
-      kept += fields;
-      kept[-1] = EndWithoutReturn(begin, end);
-    } else if (fields > 1 ||
-               std::string_view(block_ + begin, end - begin).find_first_not_of(" \t\r\x1A") != std::string_view::npos) {
+      std::memmove(ends_.data() + rows_ * fields, ends, fields * sizeof *ends);
+      before_rows_[rows_++] = begin - 1;
+    } else if (fields > 1 || line.find_first_not_of(" \t\r\x1A") != std::string_view::npos) {
       return Ragged(begin, fields);
     }
     ends += fields;
     begin = end + 1;
+  }
+  return Status::OK();
+}
+
+Status Records::FindRows() {
+  const size_t room = arrow::bit_util::RoundUpToMultipleOf64(scan_.records);
+  if (before_rows_.size() < room) {
+    before_rows_.resize(room);
+    begins_.resize(room);
+    sizes_.resize(room);
+    valid_.resize(room / 64);
+  }
+  panel_begin_ = panel_end_ = 0;
+  if (!FindRowsWithoutBlankLines()) ARROW_RETURN_NOT_OK(FindRowsAmongBlankLines());
+
+  uint32_t* last_end = ends_.data() + shape_.width - 1;
+  for (int64_t row = 0; row < rows_; ++row, last_end += shape_.width) {
+    *last_end = EndWithoutReturn(PositionOf((shape_.width > 1 ? last_end[-1] : before_rows_[row]) + 1), *last_end);
   }
   return Status::OK();
 }
@@ -143,54 +156,49 @@ Status Records::Ragged(uint32_t begin, size_t fields) const {
               shape_.has_header ? "header" : "first row", shape_.width));
 }
 
-bool Records::IsQuoted(int64_t row) const {
-  return scan_.has_quotes && begins_[row] > 0 && block_[begins_[row] - 1] == shape_.dialect.quote;
+std::pair<const uint32_t*, const uint32_t*> Records::EndsAround(int column) {
+  // A cache line of each row's ends, and the column before them.
+  constexpr int kPanelColumns = 20;
+  // An odd number of cache lines, so that the columns do not compete for the same cache sets.
+  const size_t stride = arrow::bit_util::RoundUpToMultipleOf64(rows_) + 16;
+  const int first_needed = std::max(column - 1, 0);
+  if (first_needed < panel_begin_ || column >= panel_end_) {
+    panel_begin_ = first_needed;
+    panel_end_ = std::min(first_needed + kPanelColumns, shape_.width);
+    const size_t columns = panel_end_ - panel_begin_;
+    panel_.resize(std::max(panel_.size(), (columns + 3) * stride));
+    EndsByColumn(ends_.data() + panel_begin_, shape_.width, rows_, columns, panel_.data(), stride);
+  }
+  const uint32_t* ends = panel_.data() + (column - panel_begin_) * stride;
+  return {column == 0 ? before_rows_.data() : ends - stride, ends};
 }
 
 Result<TextCells> Records::Cells(int column, const NullRules& nulls) {
-  const int64_t count = rows();
-  const int64_t padded_count = arrow::bit_util::RoundUpToMultipleOf64(count);
-  if (std::ssize(sizes_) < padded_count) {
-    begins_.resize(padded_count);
-    sizes_.resize(padded_count);
-  }
-  uint32_t* __restrict begins = begins_.data();
-  uint32_t* __restrict sizes = sizes_.data();
-  const size_t width = shape_.width;
-  const uint32_t* ends = ends_.data() + column;
-  const uint32_t* starts = column == 0 ? row_begins_.data() : ends - 1;
-  const size_t start_stride = column == 0 ? 1 : width;
-  const uint32_t delimiter_size = column == 0 ? 0 : 1;
-  const char* text = block_;
-  const int quote = scan_.has_quotes ? static_cast<uint8_t>(shape_.dialect.quote) : -1;
-  uint32_t any_quoted = 0;
-  for (int64_t row = 0; row < count; ++row, starts += start_stride, ends += width) {
-    const uint32_t begin = *starts + delimiter_size;
-    const uint32_t quoted = static_cast<uint8_t>(text[begin]) == quote ? 1 : 0;
-    begins[row] = begin + quoted;
-    sizes[row] = *ends - begin - 2 * quoted;
-    any_quoted |= quoted;
-  }
+  const auto [ends_before, ends] = EndsAround(column);
+  const auto is_quoted = [&](int64_t row) { return (ends[row] & kAfterQuoteFlag) != 0; };
+  const ColumnCounts counts = FindContents(ends_before, ends, rows_, begins_.data(), sizes_.data(), valid_.data());
+  TextCells cells{block_, begins_.data(), sizes_.data(), rows_, rows_ - counts.filled};
 
-  TextCells cells{text, begins, sizes, count};
-  ARROW_ASSIGN_OR_RAISE(cells.validity, arrow::AllocateBuffer(padded_count / 8));
-  uint8_t* validity = cells.validity->mutable_data();
-  cells.null_count = count - MarkNonEmpty(sizes, count, cells.validity->mutable_data_as<uint64_t>());
-  if (nulls.text || (any_quoted != 0 && cells.null_count > 0 && !nulls.every_empty)) {
+  if (nulls.text || (counts.quoted > 0 && cells.null_count > 0 && !nulls.every_empty)) {
     const std::string_view null_text = nulls.text ? std::string_view(*nulls.text) : "";
     cells.null_count = 0;
-    for (int64_t row = 0; row < count; ++row) {
-      const bool null = (cells[row] == null_text && !IsQuoted(row)) || (nulls.every_empty && sizes[row] == 0);
-      arrow::bit_util::SetBitTo(validity, row, !null);
-      if (null) sizes[row] = 0;
+    for (int64_t row = 0; row < rows_; ++row) {
+      const bool null = (cells[row] == null_text && !is_quoted(row)) || (nulls.every_empty && sizes_[row] == 0);
+      arrow::bit_util::SetBitTo(reinterpret_cast<uint8_t*>(valid_.data()), row, !null);
+      if (null) sizes_[row] = 0;
       cells.null_count += null ? 1 : 0;
     }
   }
+  if (cells.null_count > 0) {
+    ARROW_ASSIGN_OR_RAISE(cells.validity, arrow::AllocateBuffer(arrow::bit_util::RoundUpToMultipleOf64(rows_) / 8));
+    std::memcpy(cells.validity->mutable_data(), valid_.data(), cells.validity->size());
+  }
 
   const bool unquoted_escapes = shape_.dialect.quote == '\0';
-  if (scan_.has_escapes && (any_quoted != 0 || unquoted_escapes)) {
-    for (int64_t row = 0; row < count; ++row) {
-      if (unquoted_escapes || IsQuoted(row)) sizes[row] = Unescape(shape_.dialect, block_ + begins[row], sizes[row]);
+  if (scan_.has_escapes && (counts.quoted > 0 || unquoted_escapes)) {
+    for (int64_t row = 0; row < rows_; ++row) {
+      if (unquoted_escapes || is_quoted(row))
+        sizes_[row] = Unescape(shape_.dialect, block_ + begins_[row], sizes_[row]);
     }
   }
   return cells;

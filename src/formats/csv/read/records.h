@@ -63,7 +63,7 @@ class Records {
   Result<size_t> Walk(const RecordShape& shape, std::span<char> text, const TextOrigin& origin, const Visit& visit);
 
   // The rest is for `visit`.
-  int64_t rows() const { return std::ssize(row_begins_); }
+  int64_t rows() const { return rows_; }
 
   // Call it once for a column. The cells are valid until the next call.
   Result<TextCells> Cells(int column, const NullRules& nulls);
@@ -78,9 +78,11 @@ class Records {
   Status CheckEncoding() const;
   Status FindRows();
   bool FindRowsWithoutBlankLines();
+  Status FindRowsAmongBlankLines();
+  bool EndsField(uint32_t end) const { return block_[PositionOf(end)] == shape_.dialect.delimiter; }
   uint32_t EndWithoutReturn(uint32_t begin, uint32_t end) const;
   Status Ragged(uint32_t begin, size_t fields) const;
-  bool IsQuoted(int64_t row) const;
+  std::pair<const uint32_t*, const uint32_t*> EndsAround(int column);
 
   RecordShape shape_;
   const TextOrigin* origin_ = nullptr;
@@ -88,10 +90,18 @@ class Records {
   size_t block_offset_ = 0;
   Scan scan_;
 
-  FieldEnds ends_;  // After FindRows: `width` for each row.
-  std::vector<uint32_t> row_begins_;
+  int64_t rows_ = 0;
+  FieldEnds ends_;                     // After FindRows: `width` for each row.
+  std::vector<uint32_t> before_rows_;  // The position before each row's first byte.
+
+  // The ends of a few neighbouring columns, column by column.
+  std::vector<uint32_t> panel_;
+  int panel_begin_ = 0;
+  int panel_end_ = 0;
+
   std::vector<uint32_t> begins_;
   std::vector<uint32_t> sizes_;
+  std::vector<uint64_t> valid_;
 };
 
 }  // namespace towline::csv_read

@@ -42,6 +42,10 @@ struct Scan {
 void ScanText(const Dialect& dialect, std::string_view text, Scan& scan, uint32_t* field_ends = nullptr);
 inline constexpr size_t kFieldEndSlack = 64;
 
+// Added to a field's end that comes straight after a closing quote.
+inline constexpr uint32_t kAfterQuoteFlag = 1U << 31;
+inline uint32_t PositionOf(uint32_t field_end) { return field_end & ~kAfterQuoteFlag; }
+
 // Just after the first record that ends in `text`, which has one.
 size_t FirstRecordEnd(const Dialect& dialect, std::string_view text, State state);
 
@@ -51,7 +55,18 @@ int64_t CountLines(std::string_view text);
 // that the lines of a text can still be counted.
 uint32_t Unescape(const Dialect& dialect, char* content, uint32_t size);
 
-// Sets a bit for each size that is not 0, and returns how many are. It reads and writes whole groups of 64.
-int64_t MarkNonEmpty(const uint32_t* sizes, int64_t count, uint64_t* bits);
+// Copies the first `columns` of each row's `width` ends to out[column * out_stride + row]. It rounds both the columns
+// and the rows that it writes up to a multiple of 4.
+void EndsByColumn(const uint32_t* ends, size_t width, size_t rows, size_t columns, uint32_t* out, size_t out_stride);
+
+struct ColumnCounts {
+  int64_t filled = 0;
+  int64_t quoted = 0;
+};
+
+// Finds what lies between each pair of ends, without its quotes, and sets a bit of `filled` where that is anything.
+// It works on whole groups of 64 rows, and makes the spare ones empty.
+ColumnCounts FindContents(const uint32_t* ends_before, const uint32_t* ends, int64_t rows, uint32_t* begins,
+                          uint32_t* sizes, uint64_t* filled);
 
 }  // namespace towline::csv_read
