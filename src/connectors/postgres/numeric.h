@@ -2,6 +2,7 @@
 // in base 10,000, each in 16 bits.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -23,75 +24,83 @@ inline constexpr auto kTenToThe = [] {
   return powers;
 }();
 
-// The value times 10^scale. None for NaN and infinity, and where it does not fit the precision and scale.
-inline std::optional<Int128> DecodeNumeric(std::string_view bytes, int precision, int scale) {
-  if (bytes.size() < kNumericHeaderBytes) return std::nullopt;
-  const auto word = [&](int index) { return LoadBig<uint16_t>(&bytes[2 * index]); };
-  const int count = word(0);
-  if (std::ssize(bytes) != kNumericHeaderBytes + 2 * count || (word(2) | kNumericNegative) != kNumericNegative) {
-    return std::nullopt;
-  }
-  UInt128 value = 0;
-  for (int i = 0; i < count; ++i) {
-    const unsigned digit = word(4 + i);
-    const int exponent = scale + 4 * (static_cast<int16_t>(word(1)) - i);
-    if (digit == 0) continue;
-    if (exponent <= -4 || exponent >= precision) return std::nullopt;
-    if (exponent >= 0) {
-      if (digit >= kTenToThe[precision - exponent]) return std::nullopt;
-      value += digit * kTenToThe[exponent];
-    } else {
-      const auto divisor = static_cast<unsigned>(kTenToThe[-exponent]);
-      if (digit % divisor != 0) return std::nullopt;
-      value += digit / divisor;
+// Gives a column's values times 10^scale.
+class NumericReader {
+ public:
+  NumericReader(int precision, int scale)
+      : precision_(precision), scale_(scale), short_bound_(static_cast<uint64_t>(kTenToThe[std::min(precision, 18)])) {}
+
+  // None for NaN and infinity, and where the value does not fit the precision and scale.
+  std::optional<Int128> Read(std::string_view bytes) const {
+    if (bytes.size() < kNumericHeaderBytes) return std::nullopt;
+    const auto word = [&](int index) { return LoadBig<uint16_t>(&bytes[2 * index]); };
+    const int count = word(0);
+    if (std::ssize(bytes) != kNumericHeaderBytes + 2 * count || (word(2) | kNumericNegative) != kNumericNegative) {
+      return std::nullopt;
     }
+    UInt128 value = 0;
+    for (int i = 0; i < count; ++i) {
+      const unsigned digit = word(4 + i);
+      const int exponent = scale_ + 4 * (static_cast<int16_t>(word(1)) - i);
+      if (digit == 0) continue;
+      if (exponent <= -4 || exponent >= precision_) return std::nullopt;
+      if (exponent >= 0) {
+        if (digit >= kTenToThe[precision_ - exponent]) return std::nullopt;
+        value += digit * kTenToThe[exponent];
+      } else {
+        const auto divisor = static_cast<unsigned>(kTenToThe[-exponent]);
+        if (digit % divisor != 0) return std::nullopt;
+        value += digit / divisor;
+      }
+    }
+    if (value >= kTenToThe[precision_]) return std::nullopt;
+    return static_cast<Int128>(word(2) == 0 ? value : -value);
   }
-  if (value >= kTenToThe[precision]) return std::nullopt;
-  return static_cast<Int128>(word(2) == 0 ? value : -value);
-}
 
-// Multiplies by 10^exponent, for exponents from kLeast to kMost, where the result is a whole number. An exact division
-// by 2^k 5^k is a shift, and a product with the inverse of 5^k modulo 2^64.
-struct ExactScaling {
-  static constexpr int kLeast = -15;
-  static constexpr int kMost = 2;  // More could overflow with 16 digits.
-  uint64_t factor = 1;
-  int shift = 0;
-};
-
-inline constexpr auto kExactScalings = [] {
-  constexpr uint64_t kInverseOfFive = 0xCCCC'CCCC'CCCC'CCCD;
-  std::array<ExactScaling, ExactScaling::kMost - ExactScaling::kLeast + 1> scalings{};
-  for (int exponent = ExactScaling::kLeast; exponent <= ExactScaling::kMost; ++exponent) {
-    ExactScaling& scaling = scalings[exponent - ExactScaling::kLeast];
-    for (int i = 0; i < exponent; ++i) scaling.factor *= 10;
-    for (; scaling.shift < -exponent; ++scaling.shift) scaling.factor *= kInverseOfFive;
-  }
-  return scalings;
-}();
-
-// As DecodeNumeric, for a precision up to 18, with no branch on the count of digits in the common case. It reads 16
-// bytes whatever their size.
-inline std::optional<int64_t> DecodeSmallNumeric(std::string_view bytes, int precision, int scale) {
-  const auto header = LoadBig<uint64_t>(bytes.data());  // NOLINT(bugprone-suspicious-stringview-data-usage)
-  const uint64_t count = header >> 48;
-  const auto place = static_cast<unsigned>(scale + 4 * static_cast<int16_t>(header >> 32) - 12 - ExactScaling::kLeast);
-  // One comparison rules out both a special sign and too large a display scale.
-  const bool plain = (header & 0xBFFF'FFFF) <= static_cast<uint64_t>(scale);
-  if (plain && count <= 4 && place < kExactScalings.size() && bytes.size() == kNumericHeaderBytes + 2 * count)
-      [[likely]] {
+  // Most values of up to four digits, with no branch on their count. It reads 16 bytes whatever the size.
+  bool ReadShort(std::string_view bytes, int64_t& result) const {
+    const auto header = LoadBig<uint64_t>(bytes.begin());
+    const uint64_t count = header >> 48;
+    const auto place = static_cast<unsigned>(scale_ + 4 * static_cast<int16_t>(header >> 32) + (-12 - kLeastExponent));
+    if (bytes.size() != kNumericHeaderBytes + 2 * count || count > 4 || place >= kScalings.size()) return false;
+    // One comparison rules out both a special sign and too large a display scale.
+    if (static_cast<uint32_t>(header & 0xBFFF'FFFF) > static_cast<uint32_t>(scale_)) return false;
     constexpr uint64_t kEveryOther = 0x0000'FFFF'0000'FFFF;
-    const uint64_t digits =
-        LoadBig<uint64_t>(bytes.data() + kNumericHeaderBytes) & ~(~uint64_t{0} >> 8 * count >> 8 * count);
+    const uint64_t digits = LoadBig<uint64_t>(bytes.begin() + kNumericHeaderBytes) & kFirstDigits[count];
     const uint64_t pairs = (digits >> 16 & kEveryOther) * 10'000 + (digits & kEveryOther);
     const uint64_t whole = (pairs >> 32) * 100'000'000 + (pairs & 0xFFFF'FFFF);
-    const uint64_t value = (whole >> kExactScalings[place].shift) * kExactScalings[place].factor;
+    const uint64_t value = (whole >> kScalings[place].shift) * kScalings[place].factor;
     const uint64_t sign = -(header >> 30 & 1);
-    if (value < static_cast<uint64_t>(kTenToThe[precision])) [[likely]]
-      return static_cast<int64_t>((value ^ sign) - sign);
+    result = static_cast<int64_t>((value ^ sign) - sign);
+    return value < short_bound_;
   }
-  return DecodeNumeric(bytes, precision, scale);
-}
+
+ private:
+  static constexpr std::array<uint64_t, 5> kFirstDigits{0, ~0ULL << 48, ~0ULL << 32, ~0ULL << 16, ~0ULL};
+
+  // Each multiplies by a power of ten, where the result is a whole number. An exact division by 2^k 5^k is a shift, and
+  // a product with the inverse of 5^k modulo 2^64.
+  struct Scaling {
+    uint64_t factor;
+    int shift;
+  };
+  static constexpr int kLeastExponent = -15;
+  static constexpr int kMostExponent = 2;  // More could overflow with 16 decimal digits.
+  static constexpr auto kScalings = [] {
+    constexpr uint64_t kInverseOfFive = 0xCCCC'CCCC'CCCC'CCCD;
+    std::array<Scaling, kMostExponent - kLeastExponent + 1> scalings{};
+    for (int exponent = kLeastExponent; exponent <= kMostExponent; ++exponent) {
+      Scaling& scaling = scalings[exponent - kLeastExponent] = {1, 0};
+      for (int i = 0; i < exponent; ++i) scaling.factor *= 10;
+      for (; scaling.shift < -exponent; ++scaling.shift) scaling.factor *= kInverseOfFive;
+    }
+    return scalings;
+  }();
+
+  int precision_;
+  int scale_;
+  uint64_t short_bound_;
+};
 
 // Writes `magnitude` / 10^scale, with no zero digit at either end: the server pays for each. Returns the end.
 template <typename Unsigned>
