@@ -98,28 +98,6 @@ inline char* PutScaled(uint64_t number, int scale, char mark, char* out) {
   return PutPadded(number % kPowersOfTen[scale], scale, out + 1);
 }
 
-// `count` digits, up to 17, of which from -3 to 7 stand before the mark. Always writing all 17 saves the branches.
-inline char* PutSmallFloat(uint64_t digits, int count, int whole, char mark, char* out) {
-  digits *= kPowersOfTen[17 - count];
-  const uint64_t first = SplitDigits(digits / (10 * kEightDigits)) | kZeroDigits;
-  const auto rest = static_cast<uint32_t>(digits % (10 * kEightDigits));
-  const auto put_all = [&](char* at) {
-    StoreWord(first, at);
-    *PutEightDigits(rest / 10, at + 8) = static_cast<char>('0' + rest % 10);
-  };
-  if (whole <= 0) {
-    StoreWord(kZeroDigits, out);
-    out[1] = mark;
-    put_all(out + 2 - whole);
-    return out + 2 - whole + count;
-  }
-  put_all(out + 1);
-  const uint64_t before_mark = (uint64_t{1} << 8 * whole) - 1;
-  StoreWord((first & before_mark) | (first & ~before_mark) << 8, out);
-  out[whole] = mark;
-  return out + 1 + std::max(count, whole + 1);
-}
-
 // The shortest digits that read back as this number, laid out as Python's repr does: 1.0, 0.0001, 1e-05, 1e+16.
 template <typename Float>
 char* PutFloat(Float number, char mark, char* out) {
@@ -136,14 +114,12 @@ char* PutFloat(Float number, char mark, char* out) {
     out = PutWord(magnitude < 0 ? "e-" : "e+", out);
     return PutPadded(std::abs(magnitude), std::abs(magnitude) < 100 ? 2 : 3, out);
   }
-  if (magnitude < 7) [[likely]]
-    return PutSmallFloat(digits, count, magnitude + 1, mark, out);
   if (exponent >= 0) return PutScaled(digits * kPowersOfTen[exponent + 1], 1, mark, out);
   // Rounding to the shortest digits never reaches the next whole number, so no division is needed to split them.
   const auto whole = static_cast<int64_t>(std::abs(number));
   out = PutUnsigned(whole, out);
   *out = mark;
-  return PutPadded(digits - whole * kPowersOfTen[-exponent], -exponent, out + 1);
+  return PutPadded(digits - whole * kPowersOfTen[std::min(-exponent, 19)], -exponent, out + 1);
 }
 
 inline char* PutHex(std::string_view bytes, char* out) {

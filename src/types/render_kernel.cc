@@ -64,14 +64,16 @@ void WriteValues(const ArrayData& column, const Cells& cells, Put put) {
             [put, value = ValuesOf<Value>(column, cells)](int i, char* out) { return put(value(i), out); });
 }
 
+bool WorthVectors(uint64_t rows, const Cells& cells) {
+  return cells.cursors.size() == Cells::kMostRows && std::cmp_greater_equal(std::popcount(rows), Cells::kMostRows / 4);
+}
+
 // As WriteValues, after the vector code has had its turn. `narrow(value)` is the value, or any that is not short.
 template <typename Value, typename Narrow, typename Put>
 void WriteNumbers(const ArrayData& column, const Cells& cells, int scale, Narrow narrow, Put put) {
-  constexpr int kRowsWorthVectors = 16;
   const auto value = ValuesOf<Value>(column, cells);
   uint64_t rows = WriteNullCells(column, cells);
-  if (cells.cursors.size() == Cells::kMostRows && scale <= kMostShortScale &&
-      std::popcount(rows) >= kRowsWorthVectors && Magnitude(narrow(value(std::countr_zero(rows)))) < kEightDigits) {
+  if (WorthVectors(rows, cells) && scale <= kMostShortScale && Magnitude(narrow(value(std::countr_zero(rows)))) < kEightDigits) {
     std::array<int64_t, Cells::kMostRows> numbers;
     for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = narrow(value(i));
     rows = WriteShortNumbers(numbers.data(), scale, rows, cells);
@@ -106,8 +108,14 @@ void WriteIntegers(const ArrayData& column, const Cells& cells) {
 
 template <typename Float>
 void WriteFloats(const ArrayData& column, const Cells& cells) {
-  WriteValues<Float>(column, cells,
-                     [mark = cells.decimal](Float value, char* out) { return PutFloat(value, mark, out); });
+  const auto value = ValuesOf<Float>(column, cells);
+  uint64_t rows = WriteNullCells(column, cells);
+  if (std::is_same_v<Float, double> && WorthVectors(rows, cells)) {
+    std::array<double, Cells::kMostRows> numbers;
+    for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = value(i);
+    rows = WriteModestDoubles(numbers.data(), rows, cells);
+  }
+  WriteRows(rows, cells, [value, mark = cells.decimal](int i, char* out) { return PutFloat(value(i), mark, out); });
 }
 
 [[gnu::noinline]] char* PutLongDecimal(const arrow::Decimal256& value, int scale, char mark, char* out) {

@@ -1,4 +1,4 @@
-// The vector code for integers and decimals of up to eight digits, which most are.
+// The vector code for the commonest numbers: integers and decimals of up to eight digits, and doubles of modest size.
 #pragma once
 
 #include <cstdint>
@@ -12,5 +12,8 @@ inline constexpr int kMostShortScale = 6;
 // Writes the cells of `numbers[i]` / 10^`scale`, for those of the `rows` (a bit for each) that are short. Returns the
 // other rows. It reads Cells::kMostRows numbers.
 uint64_t WriteShortNumbers(const int64_t* numbers, int scale, uint64_t rows, const Cells& cells);
+
+// The same for doubles, which get the text that PutFloat gives them. It takes nearly all from 0.0001 to 10^7.
+uint64_t WriteModestDoubles(const double* numbers, uint64_t rows, const Cells& cells);
 
 }  // namespace towline::render

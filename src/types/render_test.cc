@@ -71,35 +71,42 @@ TEST(Render, IntegersAreAsFmtWritesThem) {
   check(arrow::uint64(), uint64_t{});
 }
 
-TEST(Render, ShortNumbersAreRightOnEveryInstructionSet) {
+template <typename Float>
+std::string AsFmtWithAPoint(Float value) {
+  if (!std::isfinite(value)) return std::isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity";
+  // fmt gives a float an exponent sooner than a double.
+  const std::string text = fmt::to_string(std::strtod(fmt::to_string(value).c_str(), nullptr));
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+double DecimalFraction(int64_t bits) { return static_cast<double>(bits) / std::pow(10.0, (bits & 0xFFF) % 24); }
+
+// Of any binary size near the vector code's range, with few bits set or many.
+double BinaryFraction(int64_t bits) {
+  const uint64_t mixed = static_cast<uint64_t>(bits) * 0x9E3779B97F4A7C15;
+  return std::bit_cast<double>((1005 + (mixed >> 40) % 45) << 52 | static_cast<uint64_t>(bits) << (mixed >> 58) >> 12);
+}
+
+TEST(Render, FloatsAreAsFmtWritesThemWithAPoint) {
+  ExpectSpelling(arrow::float64(), [](int64_t bits) { return std::bit_cast<double>(bits); }, AsFmtWithAPoint<double>);
+  ExpectSpelling(arrow::float32(), [](int64_t bits) { return std::bit_cast<float>(static_cast<int32_t>(bits)); }, AsFmtWithAPoint<float>);
+  ExpectSpelling(arrow::float32(), [](int64_t bits) { return static_cast<float>(DecimalFraction(bits)); }, AsFmtWithAPoint<float>);
+}
+
+TEST(Render, VectorCodeIsRightOnEveryInstructionSet) {
   const int64_t supported = hwy::SupportedTargets();
   for (const int64_t target : {HWY_AVX3, HWY_AVX2, HWY_STATIC_TARGET}) {
     if ((supported & target) == 0) continue;
     hwy::SetSupportedTargetsForTest(target);
     for (const int scale : {0, 2, 6}) {
-      ExpectSpelling(
-          arrow::decimal64(18, scale), [](int64_t bits) { return bits % 100'000'002; },
-          [&](int64_t value) {
-            return fmt::format("{:.{}f}", static_cast<double>(value) / std::pow(10, scale), scale);
-          });
+      ExpectSpelling(arrow::decimal64(18, scale), [](int64_t bits) { return bits % 100'000'002; },
+                     [&](int64_t value) { return fmt::format("{:.{}f}", static_cast<double>(value) / std::pow(10, scale), scale); });
     }
+    ExpectSpelling(arrow::float64(), DecimalFraction, AsFmtWithAPoint<double>);
+    ExpectSpelling(arrow::float64(), BinaryFraction, AsFmtWithAPoint<double>);
+    ExpectSpelling(arrow::float64(), [](int64_t bits) { return std::nextafter(DecimalFraction(bits), bits % 2 * 1e30); }, AsFmtWithAPoint<double>);
   }
   hwy::SetSupportedTargetsForTest(0);
-}
-
-TEST(Render, FloatsAreAsFmtWritesThemWithAPoint) {
-  const auto spell = [](auto value) -> std::string {
-    if (!std::isfinite(value)) return std::isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity";
-    // fmt gives a float an exponent sooner than a double.
-    const std::string text = fmt::to_string(std::strtod(fmt::to_string(value).c_str(), nullptr));
-    return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
-  };
-  const auto ordinary = [](int64_t bits) { return static_cast<double>(bits) / std::pow(10.0, (bits & 0xFFF) % 24); };
-  ExpectSpelling(arrow::float64(), [](int64_t bits) { return std::bit_cast<double>(bits); }, spell);
-  ExpectSpelling(arrow::float64(), ordinary, spell);
-  ExpectSpelling(
-      arrow::float32(), [](int64_t bits) { return std::bit_cast<float>(static_cast<int32_t>(bits)); }, spell);
-  ExpectSpelling(arrow::float32(), [&](int64_t bits) { return static_cast<float>(ordinary(bits)); }, spell);
 }
 
 TEST(Render, DecimalsHaveEveryDigit) {
