@@ -73,7 +73,8 @@ template <typename Value, typename Narrow, typename Put>
 void WriteNumbers(const ArrayData& column, const Cells& cells, int scale, Narrow narrow, Put put) {
   const auto value = ValuesOf<Value>(column, cells);
   uint64_t rows = WriteNullCells(column, cells);
-  if (WorthVectors(rows, cells) && scale <= kMostShortScale && Magnitude(narrow(value(std::countr_zero(rows)))) < kEightDigits) {
+  if (WorthVectors(rows, cells) && scale <= kMostShortScale &&
+      Magnitude(narrow(value(std::countr_zero(rows)))) < kEightDigits) {
     std::array<int64_t, Cells::kMostRows> numbers;
     for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = narrow(value(i));
     rows = WriteShortNumbers(numbers.data(), scale, rows, cells);

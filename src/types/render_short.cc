@@ -177,7 +177,8 @@ uint64_t WriteDoubleCells(const double* numbers, uint64_t rows, const Cells& cel
     const auto last = ToWords(hn::NegMulAdd(middle, hn::Set(doubles, 10), low));
     const auto within_first = hn::Eq(second, all(0));
     const auto zeros = hn::ShiftRight<3>(hn::LeadingZeroCount(hn::IfThenElse(within_first, first, second)));
-    const auto count = hn::IfThenElse(hn::Eq(last, all(0)), hn::Sub(hn::IfThenElse(within_first, all(8), all(16)), zeros), all(17));
+    const auto count =
+        hn::IfThenElse(hn::Eq(last, all(0)), hn::Sub(hn::IfThenElse(within_first, all(8), all(16)), zeros), all(17));
 
     // Below 1, zeros come before the digits, and one of them is the whole part.
     const auto mark_at = larger(whole, all(1));
@@ -193,7 +194,8 @@ uint64_t WriteDoubleCells(const double* numbers, uint64_t rows, const Cells& cel
     hn::Store(hn::Or(first, all(kZeroDigits)), d, &firsts[i]);
     hn::Store(hn::Or(second, all(kZeroDigits)), d, &seconds[i]);
     hn::Store(hn::Or(hn::Or3(last, all('0'), hn::ShiftLeft<8>(start)),
-                     hn::Or(hn::ShiftLeft<16>(size), hn::ShiftLeft<24>(sign))), d, &layouts[i]);
+                     hn::Or(hn::ShiftLeft<16>(size), hn::ShiftLeft<24>(sign))),
+              d, &layouts[i]);
   }
 
   char** const cursors = cells.cursors.data();

@@ -89,8 +89,11 @@ double BinaryFraction(int64_t bits) {
 
 TEST(Render, FloatsAreAsFmtWritesThemWithAPoint) {
   ExpectSpelling(arrow::float64(), [](int64_t bits) { return std::bit_cast<double>(bits); }, AsFmtWithAPoint<double>);
-  ExpectSpelling(arrow::float32(), [](int64_t bits) { return std::bit_cast<float>(static_cast<int32_t>(bits)); }, AsFmtWithAPoint<float>);
-  ExpectSpelling(arrow::float32(), [](int64_t bits) { return static_cast<float>(DecimalFraction(bits)); }, AsFmtWithAPoint<float>);
+  ExpectSpelling(
+      arrow::float32(), [](int64_t bits) { return std::bit_cast<float>(static_cast<int32_t>(bits)); },
+      AsFmtWithAPoint<float>);
+  ExpectSpelling(
+      arrow::float32(), [](int64_t bits) { return static_cast<float>(DecimalFraction(bits)); }, AsFmtWithAPoint<float>);
 }
 
 TEST(Render, VectorCodeIsRightOnEveryInstructionSet) {
@@ -99,12 +102,17 @@ TEST(Render, VectorCodeIsRightOnEveryInstructionSet) {
     if ((supported & target) == 0) continue;
     hwy::SetSupportedTargetsForTest(target);
     for (const int scale : {0, 2, 6}) {
-      ExpectSpelling(arrow::decimal64(18, scale), [](int64_t bits) { return bits % 100'000'002; },
-                     [&](int64_t value) { return fmt::format("{:.{}f}", static_cast<double>(value) / std::pow(10, scale), scale); });
+      ExpectSpelling(
+          arrow::decimal64(18, scale), [](int64_t bits) { return bits % 100'000'002; },
+          [&](int64_t value) {
+            return fmt::format("{:.{}f}", static_cast<double>(value) / std::pow(10, scale), scale);
+          });
     }
     ExpectSpelling(arrow::float64(), DecimalFraction, AsFmtWithAPoint<double>);
     ExpectSpelling(arrow::float64(), BinaryFraction, AsFmtWithAPoint<double>);
-    ExpectSpelling(arrow::float64(), [](int64_t bits) { return std::nextafter(DecimalFraction(bits), bits % 2 * 1e30); }, AsFmtWithAPoint<double>);
+    ExpectSpelling(
+        arrow::float64(), [](int64_t bits) { return std::nextafter(DecimalFraction(bits), bits % 2 * 1e30); },
+        AsFmtWithAPoint<double>);
   }
   hwy::SetSupportedTargetsForTest(0);
 }
