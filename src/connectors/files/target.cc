@@ -77,6 +77,7 @@ namespace files {
 
 Result<bool> CheckTarget(const TargetSpec& spec) {
   const std::string path(spec.location.path());
+  if (path.contains('*')) return BadUsage("{} is a pattern, which can only be read; name a file or a folder", path);
   const bool folder = IsFolderTarget(spec.location);
   std::error_code error;
   const fs::file_status found = fs::status(Resolved(path), error);
