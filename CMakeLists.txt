@@ -17,8 +17,12 @@ find_package(GTest REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
-foreach(library iconv isal pq rapidcheck simdutf snappy sqlite3 zstd)
-  find_library(${library}_library ${library} REQUIRED)
+find_library(rapidcheck_library rapidcheck REQUIRED)
+foreach(name archive aws-c-auth aws-c-common aws-c-http aws-c-io azure-core azure-identity azure-storage-blobs
+    azure-storage-common azure-storage-files-datalake bz2 curl deflate freexl iconv isal pq pugixml simdjson simdutf
+    snappy sqlite3 ssh2 yaml-cpp zstd)
+  find_library(${name}_library ${name} REQUIRED)
+  list(APPEND libraries ${${name}_library})
 endforeach()
 
 # One set of flags for all code, so that one precompiled header serves it all.
@@ -28,8 +32,7 @@ target_compile_options(towline_settings INTERFACE -Wall -Wextra -Wshadow -Werror
 target_link_options(towline_settings INTERFACE -Wl,--as-needed)
 target_link_libraries(towline_settings INTERFACE
   Arrow::arrow_shared Parquet::parquet_shared FastFloat::fast_float fmt::fmt hwy::hwy nlohmann_json::nlohmann_json
-  OpenSSL::SSL ${iconv_library} ${isal_library} ${pq_library} ${simdutf_library} ${snappy_library}
-  ${sqlite3_library} ${zstd_library} ${CMAKE_DL_LIBS})
+  OpenSSL::SSL ${libraries} ${CMAKE_DL_LIBS})
 
 # Unit tests sit beside the code, as *_test.cc.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)

@@ -22,7 +22,15 @@ dependencies:
   - cli11>=2.5
   - fast_float>=8
   - fmt>=12
+  - freexl
   - isa-l
+  - libarchive
+  - libcurl
+  - libdeflate
+  - libssh2
+  - pugixml
+  - simdjson
+  - yaml-cpp
   - libiconv
   - nlohmann_json
   - openssl
@@ -42,3 +50,7 @@ dependencies:
   - python-duckdb
   - pytz
   - numpy
+  - azure-storage-blob
+  - boto3
+  - fastavro
+  - openpyxl

@@ -60,6 +60,17 @@ Result<Location> Location::Parse(std::string_view text) {
   return location;
 }
 
+Location Location::With(std::map<std::string, std::string> settings) const {
+  Location location = *this;
+  location.settings_ = std::move(settings);
+  return location;
+}
+
+std::optional<std::string> Location::setting(const std::string& name) const {
+  const auto found = settings_.find(name);
+  return found == settings_.end() ? std::nullopt : std::optional(found->second);
+}
+
 std::string_view Location::path() const {
   std::string_view rest = text_;
   if (scheme_.empty()) return rest;

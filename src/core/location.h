@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +14,13 @@ class Location {
  public:
   // Resolves "env:NAME".
   static Result<Location> Parse(std::string_view text);
+
+  // For a named connection: the same place, with its own endpoint and credentials.
+  Location With(std::map<std::string, std::string> settings) const;
+
+  // A named connection's setting, which may be a secret. A store looks here first, then in its usual environment.
+  std::optional<std::string> setting(const std::string& name) const;
+  const std::map<std::string, std::string>& settings() const { return settings_; }
 
   // In lower case, without the colon. Empty for a path and for "-".
   const std::string& scheme() const { return scheme_; }
@@ -29,6 +38,7 @@ class Location {
   std::string scheme_;
   std::string display_;
   std::string text_;
+  std::map<std::string, std::string> settings_;
 };
 
 }  // namespace towline

@@ -26,6 +26,11 @@ struct FileOptions {
   std::optional<int64_t> skip_rows;
   int64_t skip_footer = 0;
 
+  std::string sheet;               // Excel: a name, or a number from 1.
+  std::string records;             // JSON, XML: the path of the array or element that holds the records.
+  std::string unroll;              // JSON, XML: the path, within a record, of an array that gives one row an item.
+  std::vector<std::string> paths;  // JSON, XML: "COLUMN=PATH" for each column wanted. Empty: the record's own fields.
+
   bool operator==(const FileOptions&) const = default;
 };
 
@@ -40,11 +45,30 @@ struct SplitSpec {
   std::vector<std::string> conditions;  // For kConditions. The first match wins, and a last split takes the rest.
 };
 
+// Which of the listed files to take. Names are relative to the folder that was named.
+struct FileFilter {
+  std::vector<std::string> include;  // Globs. Empty: all.
+  std::vector<std::string> exclude;
+  std::string prefix;
+  std::optional<int64_t> modified_from_ns;   // Included.
+  std::optional<int64_t> modified_until_ns;  // Not included.
+  std::string list_path;                     // A local file with one name a line, read instead of listing.
+
+  bool operator==(const FileFilter&) const = default;
+};
+
+struct AddedColumn {
+  std::string name;
+  std::string text;
+};
+
 struct SourceSpec {
   Location location;
   std::string table;
   std::string query;
   FileOptions file;
+  FileFilter filter;
+  std::string path_column;          // Adds a column of this name with each row's file.
   std::vector<std::string> select;  // Column names, in the order wanted. Empty: all.
   std::string where;
   std::optional<int64_t> limit;
@@ -53,13 +77,28 @@ struct SourceSpec {
   bool allow_row_security = false;  // Accept a copy that row-level security filters.
 };
 
-enum class Mode { kCreate, kAppend, kReplace };
+enum class Mode { kCreate, kAppend, kReplace, kSync };
+enum class Layout { kPreserve, kFlatten, kMerge };
 
 struct TargetSpec {
   Location location;
   std::string table;  // Empty: the source's name.
   FileOptions file;
   Mode mode = Mode::kCreate;
+  std::optional<int64_t> max_file_rows;
+  std::optional<int64_t> max_file_bytes;
+};
+
+// For files that go to a folder as files.
+struct TreeSpec {
+  std::optional<Layout> layout;
+  bool delete_extra = false;  // With Mode::kSync.
+  std::optional<int64_t> max_deletes;
+  bool move = false;
+  bool preserve_permissions = false;
+  std::optional<int64_t> max_unit_bytes;  // The most in one planned split.
+
+  bool operator==(const TreeSpec&) const = default;
 };
 
 struct Rename {
@@ -77,6 +116,9 @@ struct CopySpec {
   TargetSpec target;
   std::vector<Rename> renames;
   std::vector<Retype> retypes;
+  std::vector<AddedColumn> constants;
+  TreeSpec tree;
+  bool dry_run = false;
   std::optional<int> parallel;
   std::optional<int> max_connections;
 };

@@ -9,13 +9,16 @@ namespace {
 
 class FaultDetail final : public arrow::StatusDetail {
  public:
-  explicit FaultDetail(Fault fault) : fault_(fault) {}
+  explicit FaultDetail(Fault fault, std::chrono::milliseconds retry_after = {})
+      : fault_(fault), retry_after_(retry_after) {}
   const char* type_id() const override { return "towline::Fault"; }
   std::string ToString() const override { return fmt::format("fault {}", static_cast<int>(fault_)); }
   Fault fault() const { return fault_; }
+  std::chrono::milliseconds retry_after() const { return retry_after_; }
 
  private:
   Fault fault_;
+  std::chrono::milliseconds retry_after_;
 };
 
 }  // namespace
@@ -30,6 +33,16 @@ Fault FaultOf(const Status& status) {
 }
 
 Status Stopped() { return MakeError(Fault::kStopped, "interrupted"); }
+
+Status Throttled(std::string message, std::chrono::milliseconds retry_after) {
+  return {arrow::StatusCode::Invalid, std::move(message),
+          std::make_shared<FaultDetail>(Fault::kThrottled, retry_after)};
+}
+
+std::chrono::milliseconds RetryAfterOf(const Status& status) {
+  const auto* detail = dynamic_cast<const FaultDetail*>(status.detail().get());
+  return detail != nullptr ? detail->retry_after() : std::chrono::milliseconds();
+}
 
 Status SystemError(std::string_view action, std::string_view path) {
   const std::string reason = std::generic_category().message(errno);

@@ -5,6 +5,7 @@
 #include <arrow/status.h>
 #include <fmt/format.h>
 
+#include <chrono>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,6 +20,8 @@ enum class Fault {
   kUsage,      // The options are wrong whatever the data holds. Exit status 2.
   kBadData,    // A value or record cannot be carried unchanged.
   kTransient,  // Trying again may work: a dropped connection, a recovery conflict.
+  kThrottled,  // The service asks for fewer requests: see Throttled.
+  kExists,     // What was to be created is there already.
   kWidened,    // A value does not fit a guessed type: see Source::Widen.
   kStopped,    // The run was asked to stop.
 };
@@ -44,6 +47,10 @@ Status BadData(fmt::format_string<Args...> format, Args&&... args) {
 }
 
 Status Stopped();
+
+// `retry_after` is what the service asked for; zero where it did not say.
+Status Throttled(std::string message, std::chrono::milliseconds retry_after = {});
+std::chrono::milliseconds RetryAfterOf(const Status& status);
 
 // "cannot ACTION PATH: " and the reason that errno holds.
 Status SystemError(std::string_view action, std::string_view path);

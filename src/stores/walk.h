@@ -1,0 +1,44 @@
+// Finding the files that a place names, in any store.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/spec.h"
+#include "stores/store.h"
+
+namespace towline {
+
+struct Found {
+  Entry entry;
+  size_t base_size =
+      0;  // Of the key: up to the folder that was named, a file's own folder, or a glob's first wildcard.
+
+  std::string_view relative_key() const { return std::string_view(entry.key).substr(base_size); }
+};
+
+struct WalkOptions {
+  FileFilter filter;
+  bool hidden = false;   // Also names that start with '.' or '_'. One that is spelled out is always taken.
+  bool folders = false;  // Also real folders and markers, empty or not.
+};
+
+// Lists a file, a folder at any depth, or a glob (*, ?, [a-z], **), on its own threads and a bounded way ahead of its
+// caller. A glob lists only the folders that can match, and a key that exists as it is spelled is no glob. Anything
+// that cannot be listed is an error, and so is a place that does not exist.
+class Walk {
+ public:
+  virtual ~Walk() = default;
+
+  // Some more, in any order; none at the end. One thread calls it at a time.
+  virtual Result<std::vector<Found>> Next() = 0;
+};
+
+Result<std::unique_ptr<Walk>> StartWalk(const Place& place, const WalkOptions& options, RunContext& context);
+
+// All that a walk finds, in natural order: "part-2" before "part-10".
+Result<std::vector<Found>> FindAll(const Place& place, const WalkOptions& options, RunContext& context);
+
+}  // namespace towline
