@@ -33,6 +33,9 @@ struct ReadRequest {
   FileOptions options;           // `format` is set.
   std::vector<std::string> select;
   SourceHints hints;
+
+  // Each split is to lie within one file, with that file's position in `files` as its `part`.
+  bool split_by_file = false;
 };
 
 // Encoded rows that can stand anywhere in a file's body: a row group, a run of lines.
@@ -84,11 +87,14 @@ struct Format {
   std::string_view name;
   std::vector<std::string_view> extensions;  // Without the dot. Part files get the first.
 
-  // Lines of text: the text options apply, and a compressed file is compressed as a whole and named like "a.csv.gz".
+  // A compressed file is compressed as a whole, and named like "a.csv.gz".
   bool text = false;
 
   Result<std::unique_ptr<Source>> (*open_source)(ReadRequest request, RunContext& context) = nullptr;
   Result<std::unique_ptr<Encoding>> (*make_encoding)(const WriteRequest& request, RunContext& context) = nullptr;
+
+  bool lines = false;      // More rows can follow the last byte of a file.
+  bool delimited = false;  // It holds text under a header, and no types.
 };
 
 }  // namespace towline

@@ -18,8 +18,8 @@ namespace {
 const std::vector<Format>& Formats() {
   static const std::vector<Format> formats = {
       {"parquet", {"parquet", "parq", "pq"}, false, OpenParquetSource, MakeParquetEncoding},
-      {"csv", {"csv", "txt"}, true, OpenCsvSource, MakeCsvEncoding},
-      {"tsv", {"tsv", "tab"}, true, OpenCsvSource, MakeCsvEncoding},
+      {"csv", {"csv", "txt"}, true, OpenCsvSource, MakeCsvEncoding, true, true},
+      {"tsv", {"tsv", "tab"}, true, OpenCsvSource, MakeCsvEncoding, true, true},
       {"arrow", {"arrow", "arrows", "feather", "ipc"}, false, OpenIpcSource, MakeIpcEncoding},
   };
   return formats;
