@@ -1,10 +1,13 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "connectors/files/file_columns.h"
 #include "connectors/files/files.h"
 #include "connectors/files/inputs.h"
 #include "formats/registry.h"
 #include "stores/local/input.h"
+#include "stores/registry.h"
+#include "types/match.h"
 
 namespace towline {
 namespace {
@@ -53,9 +56,9 @@ class FileSource final : public Source {
   int64_t files_;
 };
 
-Result<const Format*> FormatOfFiles(const std::vector<local::ListedFile>& files) {
+Result<const Format*> FormatOfFiles(const std::vector<InputFile>& files) {
   const Format* format = FormatOfPath(files.front().path);
-  for (const local::ListedFile& file : files) {
+  for (const InputFile& file : files) {
     const Format* own = FormatOfPath(file.path);
     if (own == nullptr) {
       return BadUsage("the name of {} does not tell its format; give --from-format{}", file.path,
@@ -68,43 +71,76 @@ Result<const Format*> FormatOfFiles(const std::vector<local::ListedFile>& files)
   return format;
 }
 
+struct Listing {
+  std::vector<InputFile> files;
+  std::vector<files::FileColumn> columns;
+};
+
+Result<Listing> ListInputs(const SourceSpec& spec, const SourceHints& hints, RunContext& context) {
+  Listing listing;
+  if (files::IsPipe(spec.location)) {
+    const std::string path(spec.location.path());
+    ARROW_ASSIGN_OR_RAISE(auto pipe, local::OpenInputPipe(path, context.stop_token()));
+    listing.files.push_back({.path = path == "-" ? "standard input" : path, .pipe = std::move(pipe)});
+  } else {
+    ARROW_ASSIGN_OR_RAISE(const Place place, OpenPlace(spec.location, context));
+    ARROW_ASSIGN_OR_RAISE(const auto found, files::FindTableFiles(place, spec.filter, context));
+    for (const Found& file : found) {
+      ARROW_ASSIGN_OR_RAISE(listing.files.emplace_back(), files::InputOf(place, file.entry, !files::IsLocal(spec.location)));
+    }
+    ARROW_ASSIGN_OR_RAISE(listing.columns, files::HiveColumnsOf(found, hints));
+  }
+  if (!spec.path_column.empty()) {
+    std::vector<std::optional<std::string>> paths;
+    paths.reserve(listing.files.size());
+    for (const InputFile& file : listing.files) paths.emplace_back(file.path);
+    ARROW_ASSIGN_OR_RAISE(listing.columns.emplace_back(), files::TextColumn(spec.path_column, paths));
+  }
+  return listing;
+}
+
+Result<const Format*> FormatOfSource(const SourceSpec& spec, const std::vector<InputFile>& inputs) {
+  if (!spec.file.format.empty()) return FormatNamed(spec.file.format);
+  if (files::IsPipe(spec.location) && FormatOfPath(inputs.front().path) == nullptr) return FormatNamed("csv");
+  return FormatOfFiles(inputs);
+}
+
 }  // namespace
 
 std::string FileSourceName(const SourceSpec& spec) {
-  const std::string text(spec.location.path());
-  if (local::IsPipe(text)) return "";
+  if (files::IsPipe(spec.location)) return "";
   std::error_code ignored;
-  fs::path path = fs::absolute(text, ignored).lexically_normal();
-  if (fs::is_regular_file(path, ignored)) return StemOfPath(text);
-  while (path.has_relative_path() && (!path.has_filename() || !fs::exists(path, ignored))) path = path.parent_path();
+  const bool local = files::IsLocal(spec.location);
+  fs::path path = local ? fs::absolute(spec.location.path(), ignored).lexically_normal() : fs::path(spec.location.display());
+  const auto is_glob = [&] { return path.string().find_first_of("*?[") != std::string::npos && !(local && fs::exists(path, ignored)); };
+  if (!is_glob() && path.has_filename() && !(local && fs::is_directory(path, ignored))) return StemOfPath(path.string());
+  while (path.has_relative_path() && (!path.has_filename() || is_glob())) path = path.parent_path();
   return path.filename().string();
 }
 
 Result<std::unique_ptr<Source>> OpenFileSource(const SourceSpec& spec, const SourceHints& hints, RunContext& context) {
-  const std::string path(spec.location.path());
-  ReadRequest request{.name = FileSourceName(spec), .options = spec.file, .select = spec.select, .hints = hints};
-  const Format* format = nullptr;
-  if (!spec.file.format.empty()) {
-    ARROW_ASSIGN_OR_RAISE(format, FormatNamed(spec.file.format));
-  }
-  if (local::IsPipe(path)) {
-    ARROW_ASSIGN_OR_RAISE(auto pipe, local::OpenInputPipe(path, context.stop_token()));
-    request.files.push_back({.path = path == "-" ? "standard input" : path, .pipe = std::move(pipe)});
-    if (format == nullptr) format = FormatOfPath(path);
-    if (format == nullptr) format = *FormatNamed("csv");
-  } else {
-    ARROW_ASSIGN_OR_RAISE(const auto listed, local::ListFiles(path, local::Hidden::kSkip));
-    ARROW_RETURN_NOT_OK(files::RefuseTableLayouts(path, listed));
-    if (format == nullptr) {
-      ARROW_ASSIGN_OR_RAISE(format, FormatOfFiles(listed));
-    }
-    request.files = files::InputsOf(listed);
-  }
+  ARROW_ASSIGN_OR_RAISE(Listing listing, ListInputs(spec, hints, context));
+  ARROW_ASSIGN_OR_RAISE(const Format* format, FormatOfSource(spec, listing.files));
   ARROW_RETURN_NOT_OK(CheckOptionsApply(*format, spec.file));
+  const int64_t file_count = std::ssize(listing.files);
+  ReadRequest request{.name = FileSourceName(spec),
+                      .files = std::move(listing.files),
+                      .options = spec.file,
+                      .select = spec.select,
+                      .hints = hints,
+                      .split_by_file = !listing.columns.empty()};
   request.options.format = format->name;
-  const int64_t file_count = std::ssize(request.files);
-  ARROW_ASSIGN_OR_RAISE(auto decoded, format->open_source(std::move(request), context));
-  return std::make_unique<FileSource>(std::move(decoded), spec.split, file_count);
+  std::erase_if(request.select, [&](const std::string& name) {
+    return std::ranges::any_of(listing.columns, [&](const auto& column) { return FindColumn({column.field->name()}, name).has_value(); });
+  });
+  ARROW_ASSIGN_OR_RAISE(auto source, format->open_source(std::move(request), context));
+  if (!listing.columns.empty()) {
+    if (!spec.path_column.empty() && source->schema()->GetFieldIndex(spec.path_column) >= 0) {
+      return Failure("the source has a column {} already; give the path's column another name", Excerpt(spec.path_column));
+    }
+    ARROW_ASSIGN_OR_RAISE(source, files::WithFileColumns(std::move(source), std::move(listing.columns), spec.select, context));
+  }
+  return std::make_unique<FileSource>(std::move(source), spec.split, file_count);
 }
 
 }  // namespace towline

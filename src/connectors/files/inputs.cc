@@ -1,37 +1,34 @@
 #include "connectors/files/inputs.h"
 
-#include <filesystem>
-
-#include "stores/local/input.h"
+#include "stores/local/listing.h"
+#include "stores/store_file.h"
 
 namespace towline::files {
 
-namespace fs = std::filesystem;
+bool IsLocal(const Location& location) { return location.scheme().empty() || location.scheme() == "file"; }
 
-std::vector<InputFile> InputsOf(const std::vector<local::ListedFile>& listed) {
-  std::vector<InputFile> inputs;
-  inputs.reserve(listed.size());
-  for (const local::ListedFile& file : listed) {
-    inputs.push_back({.path = file.path, .bytes = file.bytes, .open = [file] { return local::OpenListedFile(file); }});
-  }
-  return inputs;
+bool IsPipe(const Location& location) { return IsLocal(location) && local::IsPipe(std::string(location.path())); }
+
+Result<std::vector<Found>> FindTableFiles(const Place& place, const FileFilter& filter, RunContext& context) {
+  ARROW_ASSIGN_OR_RAISE(std::vector<Found> found, FindAll(place, {.filter = filter}, context));
+  const std::string url = place.store->UrlOf(place.key);
+  const bool glob = place.key.find_first_of("*?[") != std::string::npos;
+  if (found.empty()) return Failure("{} {}", url, glob ? "matches no file" : "holds no data files");
+  if (glob || found.front().entry.key == place.key) return found;
+  const std::string base = found.front().entry.key.substr(0, found.front().base_size);
+  ARROW_ASSIGN_OR_RAISE(const std::optional<Entry> log, place.store->Stat(base + "_delta_log/"));
+  if (log) return Failure("{} is a Delta table, which cannot be used as a table yet", url);
+  return found;
 }
 
-Status RefuseTableLayouts(const std::string& path, const std::vector<local::ListedFile>& files) {
-  std::error_code ignored;
-  if (fs::exists(fs::path(path) / "_delta_log", ignored)) {
-    return Failure("{} is a Delta table, which cannot be read as a table yet", path);
+Result<InputFile> InputOf(const Place& place, const Entry& entry, bool remote) {
+  InputFile input{.path = place.store->UrlOf(entry.key), .bytes = entry.bytes};
+  if (entry.bytes < 0) {
+    ARROW_ASSIGN_OR_RAISE(input.pipe, place.store->OpenStream(entry));
+  } else {
+    input.open = [store = place.store, entry, remote] { return OpenStoreFile(store, entry, remote); };
   }
-  if (!fs::is_directory(path, ignored)) return Status::OK();
-  for (const local::ListedFile& file : files) {
-    const std::string folders = fs::path(file.relative_path).parent_path().string();
-    if (!folders.contains('=')) continue;
-    return Failure(
-        "{} keeps columns in folder names ({}), which cannot be read yet; a glob such as '{}' reads the files "
-        "without those columns",
-        path, folders, (fs::path(path) / "**" / "*").string() + fs::path(file.path).extension().string());
-  }
-  return Status::OK();
+  return input;
 }
 
 }  // namespace towline::files

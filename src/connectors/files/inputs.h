@@ -3,13 +3,16 @@
 #include <vector>
 
 #include "formats/format.h"
-#include "stores/local/listing.h"
+#include "stores/walk.h"
 
 namespace towline::files {
 
-std::vector<InputFile> InputsOf(const std::vector<local::ListedFile>& listed);
+bool IsLocal(const Location& location);
+bool IsPipe(const Location& location);
 
-// Read as plain files, these would give other rows or columns than the table that they store.
-Status RefuseTableLayouts(const std::string& path, const std::vector<local::ListedFile>& files);
+// The data files of a table: at least one. A Delta table is refused, since its files are not its rows.
+Result<std::vector<Found>> FindTableFiles(const Place& place, const FileFilter& filter, RunContext& context);
+
+Result<InputFile> InputOf(const Place& place, const Entry& entry, bool remote);
 
 }  // namespace towline::files

@@ -1,0 +1,64 @@
+#include <filesystem>
+
+#include "connectors/files/destination.h"
+#include "stores/local/listing.h"
+#include "stores/local/output.h"
+#include "stores/local/staging.h"
+
+namespace towline::files {
+namespace {
+
+using local::Staging;
+
+class PipeDestination final : public Destination {
+ public:
+  PipeDestination(std::string path, std::stop_token stop) : path_(std::move(path)), stop_(std::move(stop)) {}
+
+  Result<std::shared_ptr<arrow::io::OutputStream>> Create(const std::string& /*name*/) override {
+    return local::Output::OpenPipe(path_, stop_);
+  }
+
+  // The rows have gone already.
+  Status Publish() override { return Status::OK(); }
+
+ private:
+  std::string path_;
+  std::stop_token stop_;
+};
+
+class StagedDestination final : public Destination {
+ public:
+  StagedDestination(std::unique_ptr<Staging> staging, const DestinationSpec& spec, std::stop_token stop)
+      : staging_(std::move(staging)), path_(spec.location.path()), replacing_(spec.replacing), stop_(std::move(stop)) {}
+
+  Result<std::shared_ptr<arrow::io::OutputStream>> Create(const std::string& name) override {
+    const std::filesystem::path content = staging_->content();
+    return local::Output::CreateFile(name.empty() ? content : content / name, path_ + name, stop_);
+  }
+
+  std::string scratch_folder() const override { return staging_->scratch_folder().string(); }
+  Status Publish() override { return replacing_ ? staging_->PublishReplacing() : staging_->PublishAdding(); }
+
+ private:
+  std::unique_ptr<Staging> staging_;
+  std::string path_;
+  bool replacing_;
+  std::stop_token stop_;
+};
+
+}  // namespace
+
+std::string Destination::scratch_folder() const {
+  std::error_code ignored;
+  return std::filesystem::temp_directory_path(ignored).string();
+}
+
+Result<std::unique_ptr<Destination>> BeginLocal(const DestinationSpec& spec, RunContext& context) {
+  const std::string path(spec.location.path());
+  if (local::IsPipe(path)) return std::make_unique<PipeDestination>(path, context.stop_token());
+  ARROW_ASSIGN_OR_RAISE(auto staging,
+                        Staging::Begin(path, spec.folder ? Staging::Kind::kFolder : Staging::Kind::kFile, context));
+  return std::make_unique<StagedDestination>(std::move(staging), spec, context.stop_token());
+}
+
+}  // namespace towline::files

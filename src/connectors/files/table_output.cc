@@ -1,0 +1,107 @@
+#include "connectors/files/table_output.h"
+
+#include <fmt/ranges.h>
+
+#include "connectors/files/files.h"
+#include "connectors/files/inputs.h"
+#include "formats/compression.h"
+#include "formats/registry.h"
+#include "stores/registry.h"
+#include "types/match.h"
+
+namespace towline {
+namespace files {
+namespace {
+
+Status MatchExisting(const arrow::Schema& schema, TableOutput& output) {
+  const arrow::Schema& kept = *output.existing->schema;
+  const std::string& url = output.spec.location.display();
+  const bool delimited = output.format->delimited;
+  if (kept.num_fields() != schema.num_fields()) {
+    return Failure("cannot append the columns ({}) to {}, which has ({}){}", fmt::join(schema.field_names(), ", "), url,
+                   fmt::join(kept.field_names(), ", "),
+                   kept.num_fields() == 1 && delimited ? "; give its --delimiter" : "; use --select and --map");
+  }
+  if (delimited && !output.spec.file.header) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const auto positions,
+                        At("cannot append to " + url, MatchColumns(schema.field_names(), kept.field_names(), "the source")));
+  output.reshape.Select(positions);
+  for (int i = 0; i < kept.num_fields(); ++i) {
+    output.reshape.Rename(i, kept.field(i)->name());
+    if (!delimited) output.reshape.Cast(i, kept.field(i)->type());
+  }
+  return Status::OK();
+}
+
+std::string ContentTypeOf(const Format& format, const FileOptions& options) {
+  const bool compressed = !options.compression.empty() && options.compression != "none";
+  if (!format.text || compressed) return "application/octet-stream";
+  if (format.delimited) return format.name == "tsv" ? "text/tab-separated-values" : "text/csv";
+  return format.lines ? "application/x-ndjson" : "application/json";
+}
+
+Status SettleOptions(TableOutput& output) {
+  TargetSpec& spec = output.spec;
+  const std::string& url = spec.location.display();
+  ARROW_ASSIGN_OR_RAISE(output.format, FormatOfTarget(spec));
+  const Format& format = *output.format;
+  if (format.make_encoding == nullptr) return BadUsage("{} can be read but not written", format.name);
+  if (spec.mode == Mode::kSync) return BadUsage("--mode sync is for files that are copied as they are");
+  if (!IsFolderTarget(spec.location) && (spec.max_file_rows || spec.max_file_bytes)) {
+    return BadUsage("--max-rows-per-file and --max-file-size need a folder: a target that ends in /");
+  }
+  ARROW_RETURN_NOT_OK(CheckOptionsApply(format, spec.file));
+  spec.file.format = format.name;
+  const std::string_view codec = CodecOfPath(url);
+  if (codec.empty()) return Status::OK();
+  if (!format.text) return BadUsage("{} compresses its own pages; leave the codec out of the name {}", format.name, url);
+  if (spec.file.compression.empty()) spec.file.compression = codec;
+  if (!spec.file.compression.starts_with(codec)) return BadUsage("--compression does not agree with the name {}", url);
+  return Status::OK();
+}
+
+}  // namespace
+
+SinkTraits TableOutput::traits() const {
+  return {.existing = existing && !format->delimited ? existing->schema : nullptr,
+          .text_target = format->delimited && !spec.file.decimal && spec.file.date_format.empty()};
+}
+
+Status TableOutput::Begin(const std::shared_ptr<arrow::Schema>& schema, RunContext& context) {
+  reshape = Reshape(schema);
+  if (existing && existing->schema) ARROW_RETURN_NOT_OK(MatchExisting(*schema, *this));
+  const bool folder = IsFolderTarget(spec.location);
+  const bool continues_file = existing && !folder;
+  WriteRequest request{reshape.schema(), spec.file, IsPipe(spec.location)};
+  if (continues_file) {
+    request.options.header = false;
+    request.options.crlf = existing->crlf;
+  }
+  ARROW_ASSIGN_OR_RAISE(encoding, format->make_encoding(request, context));
+  const DestinationSpec where{spec.location, folder, spec.mode == Mode::kReplace || continues_file,
+                              ContentTypeOf(*format, spec.file)};
+  return (IsLocal(spec.location) ? BeginLocal(where, context) : BeginRemote(where, context)).Value(&destination);
+}
+
+}  // namespace files
+
+Result<std::unique_ptr<Sink>> OpenFileSink(const TargetSpec& spec, const std::string& /*source_name*/,
+                                           RunContext& context) {
+  files::TableOutput output{.spec = spec};
+  ARROW_RETURN_NOT_OK(files::SettleOptions(output));
+  const bool folder = IsFolderTarget(spec.location);
+  if (!files::IsPipe(spec.location)) {
+    ARROW_ASSIGN_OR_RAISE(const Place place, OpenPlace(spec.location, context));
+    ARROW_ASSIGN_OR_RAISE(const bool holds_data, files::CheckTarget(place, folder, spec.mode));
+    if (holds_data && spec.mode == Mode::kAppend) {
+      if (!folder && !output.format->lines) {
+        return Failure("cannot append to the single {} file {}; a folder (a target that ends in /) takes new files",
+                       output.format->name, spec.location.display());
+      }
+      ARROW_ASSIGN_OR_RAISE(output.existing, files::InspectExisting(place, *output.format, output.spec.file, context));
+    }
+  }
+  return folder ? files::FolderSink(std::move(output), context) : files::SingleFileSink(std::move(output), context);
+}
+
+}  // namespace towline
