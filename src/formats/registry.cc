@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <ranges>
 
+#include "formats/avro/avro.h"
 #include "formats/compression.h"
 #include "formats/csv/csv.h"
 #include "formats/ipc/ipc.h"
@@ -21,6 +22,7 @@ const std::vector<Format>& Formats() {
       {"csv", {"csv", "txt"}, true, OpenCsvSource, MakeCsvEncoding, true, true},
       {"tsv", {"tsv", "tab"}, true, OpenCsvSource, MakeCsvEncoding, true, true},
       {"arrow", {"arrow", "arrows", "feather", "ipc"}, false, OpenIpcSource, MakeIpcEncoding},
+      {"avro", {"avro"}, false, OpenAvroSource, MakeAvroEncoding},
   };
   return formats;
 }

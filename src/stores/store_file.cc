@@ -106,7 +106,8 @@ class StoreFile final : public arrow::io::RandomAccessFile {
     lock.unlock();
 
     ARROW_ASSIGN_OR_RAISE(window.bytes, arrow::AllocateBuffer(size));
-    ARROW_RETURN_NOT_OK(store_->Read(entry_, window.start, {window.bytes->mutable_data_as<char>(), static_cast<size_t>(size)}, nullptr));
+    ARROW_RETURN_NOT_OK(store_->Read(entry_, window.start,
+                                     {window.bytes->mutable_data_as<char>(), static_cast<size_t>(size)}, nullptr));
 
     lock.lock();
     windows_.push_front(window);

@@ -22,7 +22,8 @@ class ExtendedSource final : public Source {
     extended_ = arrow::schema(std::move(fields));
     reshape_ = Reshape(extended_);
     if (select_.empty()) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const auto positions, At("--select", MatchColumns(extended_->field_names(), select_, "the source")));
+    ARROW_ASSIGN_OR_RAISE(const auto positions,
+                          At("--select", MatchColumns(extended_->field_names(), select_, "the source")));
     reshape_.Select(positions);
     return Status::OK();
   }
@@ -93,7 +94,8 @@ class ExtendedSource final : public Source {
         }
         arrays.push_back(repeated[i]->Slice(0, rows->num_rows()));
       }
-      ARROW_ASSIGN_OR_RAISE(const Rows shaped, reshape_.Apply(arrow::RecordBatch::Make(extended_, rows->num_rows(), arrays)));
+      ARROW_ASSIGN_OR_RAISE(const Rows shaped,
+                            reshape_.Apply(arrow::RecordBatch::Make(extended_, rows->num_rows(), arrays)));
       return emit(shaped);
     };
   }
@@ -112,7 +114,8 @@ Result<std::unique_ptr<Source>> WithFileColumns(std::unique_ptr<Source> source, 
   // Some writers keep a partition's column in the files too.
   std::erase_if(columns, [&](const FileColumn& column) {
     const bool stored = source->schema()->GetFieldIndex(column.field->name()) >= 0;
-    if (stored) context.Note(fmt::format("column {} is taken from the files, not from their names", column.field->name()));
+    if (stored)
+      context.Note(fmt::format("column {} is taken from the files, not from their names", column.field->name()));
     return stored;
   });
   auto extended = std::make_unique<ExtendedSource>(std::move(source), std::move(columns), select);

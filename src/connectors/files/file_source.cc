@@ -86,7 +86,8 @@ Result<Listing> ListInputs(const SourceSpec& spec, const SourceHints& hints, Run
     ARROW_ASSIGN_OR_RAISE(const Place place, OpenPlace(spec.location, context));
     ARROW_ASSIGN_OR_RAISE(const auto found, files::FindTableFiles(place, spec.filter, context));
     for (const Found& file : found) {
-      ARROW_ASSIGN_OR_RAISE(listing.files.emplace_back(), files::InputOf(place, file.entry, !files::IsLocal(spec.location)));
+      ARROW_ASSIGN_OR_RAISE(listing.files.emplace_back(),
+                            files::InputOf(place, file.entry, !files::IsLocal(spec.location)));
     }
     ARROW_ASSIGN_OR_RAISE(listing.columns, files::HiveColumnsOf(found, hints));
   }
@@ -111,9 +112,13 @@ std::string FileSourceName(const SourceSpec& spec) {
   if (files::IsPipe(spec.location)) return "";
   std::error_code ignored;
   const bool local = files::IsLocal(spec.location);
-  fs::path path = local ? fs::absolute(spec.location.path(), ignored).lexically_normal() : fs::path(spec.location.display());
-  const auto is_glob = [&] { return path.string().find_first_of("*?[") != std::string::npos && !(local && fs::exists(path, ignored)); };
-  if (!is_glob() && path.has_filename() && !(local && fs::is_directory(path, ignored))) return StemOfPath(path.string());
+  fs::path path =
+      local ? fs::absolute(spec.location.path(), ignored).lexically_normal() : fs::path(spec.location.display());
+  const auto is_glob = [&] {
+    return path.string().find_first_of("*?[") != std::string::npos && !(local && fs::exists(path, ignored));
+  };
+  if (!is_glob() && path.has_filename() && !(local && fs::is_directory(path, ignored)))
+    return StemOfPath(path.string());
   while (path.has_relative_path() && (!path.has_filename() || is_glob())) path = path.parent_path();
   return path.filename().string();
 }
@@ -131,14 +136,17 @@ Result<std::unique_ptr<Source>> OpenFileSource(const SourceSpec& spec, const Sou
                       .split_by_file = !listing.columns.empty()};
   request.options.format = format->name;
   std::erase_if(request.select, [&](const std::string& name) {
-    return std::ranges::any_of(listing.columns, [&](const auto& column) { return FindColumn({column.field->name()}, name).has_value(); });
+    return std::ranges::any_of(
+        listing.columns, [&](const auto& column) { return FindColumn({column.field->name()}, name).has_value(); });
   });
   ARROW_ASSIGN_OR_RAISE(auto source, format->open_source(std::move(request), context));
   if (!listing.columns.empty()) {
     if (!spec.path_column.empty() && source->schema()->GetFieldIndex(spec.path_column) >= 0) {
-      return Failure("the source has a column {} already; give the path's column another name", Excerpt(spec.path_column));
+      return Failure("the source has a column {} already; give the path's column another name",
+                     Excerpt(spec.path_column));
     }
-    ARROW_ASSIGN_OR_RAISE(source, files::WithFileColumns(std::move(source), std::move(listing.columns), spec.select, context));
+    ARROW_ASSIGN_OR_RAISE(source,
+                          files::WithFileColumns(std::move(source), std::move(listing.columns), spec.select, context));
   }
   return std::make_unique<FileSource>(std::move(source), spec.split, file_count);
 }

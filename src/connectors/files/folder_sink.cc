@@ -24,8 +24,8 @@ class PartFolder final : public Sink {
 
   SinkTraits traits() const override {
     SinkTraits traits = output_.traits();
-    traits.atomic_unit = IsLocal(output_.spec.location) ? "the whole folder"
-                                                        : "each file, once all are uploaded, and the manifest last";
+    traits.atomic_unit =
+        IsLocal(output_.spec.location) ? "the whole folder" : "each file, once all are uploaded, and the manifest last";
     return traits;
   }
 
@@ -65,7 +65,8 @@ class PartFolder final : public Sink {
     explicit PartWriter(PartFolder& sink) : sink_(sink), output_(sink.output_), spec_(output_.spec) {}
 
     Status Open() {
-      return output_.encoding->NewEncoder([this](const Fragment& fragment) { return Append(fragment); }).Value(&encoder_);
+      return output_.encoding->NewEncoder([this](const Fragment& fragment) { return Append(fragment); })
+          .Value(&encoder_);
     }
 
     Status Write(const Batch& batch) override {
@@ -86,7 +87,8 @@ class PartFolder final : public Sink {
     }
 
     Status StartPart() {
-      const std::string name = fmt::format("part-{:05}-{}{}", sink_.parts_++, sink_.context_.run_id(), sink_.extension_);
+      const std::string name =
+          fmt::format("part-{:05}-{}{}", sink_.parts_++, sink_.context_.run_id(), sink_.extension_);
       receipt_.staged += (receipt_.staged.empty() ? "" : " ") + name;
       ARROW_ASSIGN_OR_RAISE(stream_, output_.destination->Create(name));
       return output_.encoding->NewAssembler(stream_).Value(&assembler_);
@@ -102,7 +104,8 @@ class PartFolder final : public Sink {
       part_rows_ = part_fragments_ = 0;
       receipt_.bytes += bytes;
       if (bytes > spec_.max_file_bytes.value_or(bytes)) {
-        sink_.context_.Note("a file is larger than --max-file-size, which leaves too little room for a row and the format's own bytes");
+        sink_.context_.Note(
+            "a file is larger than --max-file-size, which leaves too little room for a row and the format's own bytes");
       }
       return bytes;
     }
@@ -123,7 +126,8 @@ class PartFolder final : public Sink {
         held_bytes_ += count * row_bytes;
         ARROW_RETURN_NOT_OK(encoder_->Write(rows->Slice(done, count)));
         done += count;
-        if (part_rows_ + held_rows_ == spec_.max_file_rows || (spec_.max_file_bytes && held_bytes_ + row_bytes > fragment_bytes)) {
+        if (part_rows_ + held_rows_ == spec_.max_file_rows ||
+            (spec_.max_file_bytes && held_bytes_ + row_bytes > fragment_bytes)) {
           ARROW_RETURN_NOT_OK(Flush());
         }
         if (part_rows_ == spec_.max_file_rows) ARROW_RETURN_NOT_OK(ClosePart());
@@ -137,7 +141,8 @@ class PartFolder final : public Sink {
     }
 
     Status Append(const Fragment& fragment) {
-      if (stream_ && spec_.max_file_bytes && SizeWith(fragment) > *spec_.max_file_bytes) ARROW_RETURN_NOT_OK(ClosePart());
+      if (stream_ && spec_.max_file_bytes && SizeWith(fragment) > *spec_.max_file_bytes)
+        ARROW_RETURN_NOT_OK(ClosePart());
       if (!stream_) ARROW_RETURN_NOT_OK(StartPart());
       ++part_fragments_;
       part_rows_ += fragment.rows;

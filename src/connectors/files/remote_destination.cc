@@ -18,7 +18,9 @@ constexpr int kPartsAtOnceInAFolder = 2;
 class RemoteDestination final : public Destination {
  public:
   RemoteDestination(DestinationSpec spec, RunContext& run)
-      : spec_(std::move(spec)), run_(run), on_stop_(std::in_place, run.stop_token(), [this] { context_.RequestStop(); }) {}
+      : spec_(std::move(spec)),
+        run_(run),
+        on_stop_(std::in_place, run.stop_token(), [this] { context_.RequestStop(); }) {}
 
   ~RemoteDestination() override {
     uploads_.clear();
@@ -35,7 +37,8 @@ class RemoteDestination final : public Destination {
     const std::scoped_lock lock(mutex_);
     return uploads_.emplace_back(std::make_shared<UploadStream>(
         place_.store, place_.key + name, Attributes{.headers = {{"content-type", spec_.content_type}}},
-        overwrites ? IfExists::kReplace : IfExists::kFail, spec_.folder ? kPartsAtOnceInAFolder : kPartsAtOnceOfOneFile));
+        overwrites ? IfExists::kReplace : IfExists::kFail,
+        spec_.folder ? kPartsAtOnceInAFolder : kPartsAtOnceOfOneFile));
   }
 
   Status Publish() override {

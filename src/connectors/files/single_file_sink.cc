@@ -49,7 +49,8 @@ class OneFile final : public Sink {
     SinkTraits traits = output_.traits();
     traits.ordered = true;
     traits.revocable = !IsPipe(output_.spec.location);
-    traits.atomic_unit = traits.revocable ? "the whole file" : "nothing: only the exit status tells if a pipe got it all";
+    traits.atomic_unit =
+        traits.revocable ? "the whole file" : "nothing: only the exit status tells if a pipe got it all";
     return traits;
   }
 

@@ -23,8 +23,8 @@ Status MatchExisting(const arrow::Schema& schema, TableOutput& output) {
                    kept.num_fields() == 1 && delimited ? "; give its --delimiter" : "; use --select and --map");
   }
   if (delimited && !output.spec.file.header) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const auto positions,
-                        At("cannot append to " + url, MatchColumns(schema.field_names(), kept.field_names(), "the source")));
+  ARROW_ASSIGN_OR_RAISE(const auto positions, At("cannot append to " + url,
+                                                 MatchColumns(schema.field_names(), kept.field_names(), "the source")));
   output.reshape.Select(positions);
   for (int i = 0; i < kept.num_fields(); ++i) {
     output.reshape.Rename(i, kept.field(i)->name());
@@ -54,7 +54,8 @@ Status SettleOptions(TableOutput& output) {
   spec.file.format = format.name;
   const std::string_view codec = CodecOfPath(url);
   if (codec.empty()) return Status::OK();
-  if (!format.text) return BadUsage("{} compresses its own pages; leave the codec out of the name {}", format.name, url);
+  if (!format.text)
+    return BadUsage("{} compresses its own pages; leave the codec out of the name {}", format.name, url);
   if (spec.file.compression.empty()) spec.file.compression = codec;
   if (!spec.file.compression.starts_with(codec)) return BadUsage("--compression does not agree with the name {}", url);
   return Status::OK();

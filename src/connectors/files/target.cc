@@ -76,7 +76,8 @@ Status CheckReplaceable(const Location& target, const Location& source) {
   }
   const Status refusal = Failure("{} holds the source, so it is not replaced", target.display());
   if (source.scheme() == "sqlite") {
-    return IsLocal(target) && Holds(replaced, Identity(target, to, std::string(source.path()))) ? refusal : Status::OK();
+    return IsLocal(target) && Holds(replaced, Identity(target, to, std::string(source.path()))) ? refusal
+                                                                                                : Status::OK();
   }
   if (!IsStoreScheme(source.scheme()) || IsPipe(source) || IsLocal(source) != IsLocal(target)) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const Place from, OpenPlace(source, unheard));
@@ -115,14 +116,17 @@ Result<bool> CheckTarget(const Place& target, bool folder, Mode mode) {
   return holds_data;
 }
 
-Result<Existing> InspectExisting(const Place& target, const Format& format, const FileOptions& options, RunContext& context) {
+Result<Existing> InspectExisting(const Place& target, const Format& format, const FileOptions& options,
+                                 RunContext& context) {
   ARROW_ASSIGN_OR_RAISE(const auto found, At("cannot append", FindTableFiles(target, {}, context)));
   const std::string url = target.store->UrlOf(target.key);
   const bool folder = target.key.ends_with('/');
-  const auto like = std::ranges::find_if(found, [&](const Found& file) { return !folder || FormatOfPath(file.entry.key) == &format; });
+  const auto like = std::ranges::find_if(
+      found, [&](const Found& file) { return !folder || FormatOfPath(file.entry.key) == &format; });
   if (like == found.end()) return Failure("{} holds no {} files to append to; give --format", url, format.name);
   ARROW_ASSIGN_OR_RAISE(const auto hive_columns, HiveColumnsOf(found, {}));
-  if (!hive_columns.empty()) return Failure("cannot append to {}: it is partitioned into folders; name one of them", url);
+  if (!hive_columns.empty())
+    return Failure("cannot append to {}: it is partitioned into folders; name one of them", url);
 
   ReadRequest request{.options = options, .hints = {.text_target = true}};
   ARROW_ASSIGN_OR_RAISE(request.files.emplace_back(), InputOf(target, like->entry, /*remote=*/true));

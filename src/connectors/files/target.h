@@ -27,6 +27,7 @@ struct Existing {
   bool ends_in_mid_line = false;
 };
 
-Result<Existing> InspectExisting(const Place& target, const Format& format, const FileOptions& options, RunContext& context);
+Result<Existing> InspectExisting(const Place& target, const Format& format, const FileOptions& options,
+                                 RunContext& context);
 
 }  // namespace towline::files
