@@ -21,3 +21,27 @@ def postgres(postgres_server):
     """An empty database, with `url`, `execute(sql)` and `rows(sql)`."""
     with postgres_server.new_database() as database:
         yield database
+
+
+@pytest.fixture(scope="session")
+def minio_server():
+    from support.minio import MinioServer
+
+    with MinioServer() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(minio_server, towline):
+    """An empty bucket that `towline` has the credentials for: see support/stores.py."""
+    from support.stores import S3Folder
+
+    with S3Folder(minio_server, towline) as folder:
+        yield folder
+
+
+@pytest.fixture
+def local(towline):
+    from support.stores import LocalFolder
+
+    return LocalFolder(towline.folder / "store")

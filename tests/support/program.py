@@ -7,12 +7,22 @@ from pathlib import Path
 
 PROGRAM = Path(__file__).resolve().parents[2] / "build" / "bin" / "towline"
 TIMEOUT_SECONDS = 300
+# The developer's own servers and credentials are kept out of the tests.
+PRIVATE_PREFIXES = ("PG", "AWS_", "AZURE_", "GOOGLE_", "GS_", "CLOUDSDK_", "STORAGE_EMULATOR_")
 
 
 class Program:
     def __init__(self, folder):
         self.folder = folder
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
+        self.env = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(PRIVATE_PREFIXES) and not name.lower().endswith("_proxy")
+        }
+        self.env["AWS_EC2_METADATA_DISABLED"] = "true"
+        self.env["AWS_CONFIG_FILE"] = str(folder / ".aws" / "config")
+        self.env["AWS_SHARED_CREDENTIALS_FILE"] = str(folder / ".aws" / "credentials")
+        self.env["CLOUDSDK_CONFIG"] = str(folder / ".gcloud")
         self.env["TOWLINE_HOME"] = str(folder / ".state")
 
     def start(self, *args, **options):
