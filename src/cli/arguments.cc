@@ -15,6 +15,7 @@ constexpr const char* kMainExamples = R"(Examples:
   towline demo
   towline copy postgres://me@db/shop orders/ --table orders
   towline copy orders.csv postgres://me@db/shop --mode replace
+  towline copy lake/ s3://backup/lake/ --mode sync
   towline plan postgres://me@db/shop --table orders
 
 "towline COMMAND --help" lists a command's options.
@@ -22,7 +23,10 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 130 interrupted.)";
 
 constexpr const char* kCopyExamples = R"(A source or target is one of:
   postgres://USER@HOST/DATABASE    sqlite:PATH    env:NAME (a URL held in a variable)
-  a .parquet, .csv, .tsv or .arrow file    a folder/    a 'glob/*.csv'    - (a pipe)
+  a file    a folder/    a 'glob/*.csv'    - (a pipe)    @NAME/path (a named connection)
+  a file, folder or glob in a store, as in s3://BUCKET/folder/
+
+Files go to a folder byte for byte, unless an option asks for a change.
 
 A file option goes to the target if that is such a file, and else to the source.
 --from-OPTION, as in --from-delimiter or --from-format, always goes to the source.
@@ -34,12 +38,18 @@ Examples:
   towline copy postgres://me@db/shop sales/ --table sales_view --split-by sold_at
   towline copy 'exports/*.csv' env:WAREHOUSE --to-table orders --mode append
   towline copy orders.csv orders.parquet --type zip=text --date-format %d/%m/%Y
-  towline copy orders.parquet sqlite:shop.db --select id,total --map total=amount)";
+  towline copy orders.parquet sqlite:shop.db --select id,total --map total=amount
+  towline copy api.json items.parquet --records data.orders --unroll items --add-column batch=7
+  towline copy lake/ s3://backup/lake/ --preserve
+  towline copy s3://logs/ logs/ --include '*.gz' --modified-after 2025-01-01 --layout flatten
+  towline copy @old/ @new/ --mode sync --delete --max-delete 100 --dry-run
+  towline copy inbox/ archive/ --mode append --move)";
 
 constexpr const char* kPlanExamples = R"(Examples:
   towline plan postgres://me@db/shop --table orders
   towline plan postgres://me@db/shop --table orders --split-by 'extract(year from day)' --splits 8
-  towline plan orders.csv --json)";
+  towline plan orders.csv --json
+  towline plan s3://lake/ --max-bytes 10GB --json)";
 
 // Keeps the line breaks and the indentation of the examples.
 class HelpFormatter final : public CLI::Formatter {
@@ -96,8 +106,9 @@ CLI::Validator Between(int64_t least, int64_t most = std::numeric_limits<int64_t
 }
 
 void AddFileOptions(Group group, FileFlags& flags) {
-  group.Add("format", "NAME", flags.format, "parquet, csv, tsv or arrow, where the extension does not tell");
-  group.Add("compression", "CODEC[:LEVEL]", flags.compression, "none, snappy, gzip, zstd, lz4, bzip2 or brotli");
+  group.Add("format", "NAME", flags.format, "Such as parquet, csv or jsonl, where the extension does not tell");
+  group.Add("compression", "CODEC[:LEVEL]", flags.compression,
+            "Such as none, gzip or zstd; LEVEL is a number, fastest or optimal");
   group.Add("delimiter", "CHAR", flags.delimiter, "Between fields; \\t is a tab");
   group.Add("quote", "CHAR", flags.quote, "Around fields, or none");
   group.Add("escape", "CHAR", flags.escape, "Before a quote inside a field, where it is not doubled");
@@ -106,6 +117,27 @@ void AddFileOptions(Group group, FileFlags& flags) {
   group.Add("encoding", "NAME", flags.encoding, "Such as windows-1252 (default: UTF-8)");
   group.Add("date-format", "FORMAT", flags.date_format, "Such as %d/%m/%Y");
   group.Flag("no-header", flags.no_header, "There is no line of column names");
+}
+
+void AddTreeOptions(CLI::App& command, TreeFlags& flags) {
+  Group which(command, "Which files");
+  which.Add("include", "GLOB", flags.include, "Only these; without a / it is a name at any depth (repeats)");
+  which.Add("exclude", "GLOB", flags.exclude, "Not these (repeats)");
+  which.Add("prefix", "TEXT", flags.prefix, "Only names that start with this");
+  which.Add("modified-after", "TIME", flags.modified_after,
+            "At or after 2025-01-31 or 2025-01-31T08:00:00+01:00 (default: UTC)");
+  which.Add("modified-before", "TIME", flags.modified_before, "Before this time");
+  which.Add("files-from", "FILE", flags.files_from, "The files that this one names, one a line, instead of a listing");
+
+  Group tree(command, "File trees");
+  tree.Add("layout", "LAYOUT", flags.layout, "preserve (default), flatten (no folders) or merge (all rows in one file)")
+      ->check(CLI::IsMember({"preserve", "flatten", "merge"}));
+  tree.Flag("delete", flags.delete_extra, "With --mode sync: remove what the source does not have");
+  tree.Add("max-delete", "N", flags.max_delete, "Fail, and delete nothing, where more files would go")
+      ->check(Between(0));
+  tree.Flag("move", flags.move, "Remove the source's files once their copies are committed");
+  tree.Flag("preserve", flags.preserve, "Keep permissions, owners and access lists too");
+  tree.Add("max-bytes", "SIZE", flags.max_bytes, "The most in one split; a larger file is cut into ranges");
 }
 
 void AddCopyOptions(CLI::App& command, Flags& flags, Invocation& invocation) {
@@ -117,12 +149,19 @@ void AddCopyOptions(CLI::App& command, Flags& flags, Invocation& invocation) {
   what.Add("limit", "N", flags.limit, "At most this many rows")->check(Between(0));
   what.Add("map", "OLD=NEW", flags.map, "Rename a column (repeats)");
   what.Add("type", "COL=TYPE", flags.type, "Give a column this type; a value that would change is an error (repeats)");
+  what.Add("add-column", "NAME=TEXT", flags.add_column, "Add a column with this text in every row (repeats)");
+  what.Add("add-path-column", "NAME", flags.path_column, "Add a column with each row's file");
+  what.Add("connections", "FILE", flags.connections,
+           "Where @NAME is defined (default: ~/.config/towline/connections.yaml)");
   what.Flag("allow-row-security", flags.allow_row_security, "Accept a copy that row-level security filters");
 
   Group target(command, "Where it goes");
   target.Add("to-table", "NAME", flags.to_table, "The target's table (default: the source's name)");
-  target.Add("mode", "MODE", flags.mode, "create (default: refuses a target that holds data), append or replace")
-      ->check(CLI::IsMember({"create", "append", "replace"}));
+  target.Add("mode", "MODE", flags.mode, "create (default: refuses a target that holds data), append, replace or sync")
+      ->check(CLI::IsMember({"create", "append", "replace", "sync"}));
+  target.Add("max-rows-per-file", "N", flags.max_file_rows, "For a folder of part files")->check(Between(1));
+  target.Add("max-file-size", "SIZE", flags.max_file_size, "Likewise, such as 100MB or 1GiB");
+  target.Flag("dry-run", flags.dry_run, "Show what would be done, and change nothing");
 
   Group cut(command, "How it is cut");
   SplitSpec& split = flags.split_details;
@@ -146,7 +185,12 @@ void AddCopyOptions(CLI::App& command, Flags& flags, Invocation& invocation) {
   for (Group group : {files, Group(command, "", "--from-")}) {
     group.Add("skip-rows", "N", flags.skip_rows, "Lines to skip above the source's header")->check(Between(0));
     group.Add("skip-footer", "N", flags.skip_footer, "Lines to skip at the source's end")->check(Between(0));
+    group.Add("sheet", "NAME", flags.sheet, "Excel: the sheet's name, or its number from 1");
+    group.Add("records", "PATH", flags.records, "JSON, XML: the array or element that holds the records");
+    group.Add("unroll", "PATH", flags.unroll, "JSON, XML: an array in each record that gives one row an item");
+    group.Add("path", "COL=PATH", flags.paths, "JSON, XML: take this column from this path (repeats)");
   }
+  AddTreeOptions(command, flags.tree);
 
   Group output(command, "Output");
   output.Flag("json", invocation.json, "Print the report as JSON on standard output");

@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "cli/connections.h"
+#include "cli/units.h"
 #include "connectors/files/files.h"
 #include "connectors/registry.h"
 #include "formats/registry.h"
@@ -110,6 +112,10 @@ Status ApplyFileFlags(const Flags& flags, Invocation& invocation) {
   ApplyContainerFlags(flags.from_file, spec.source.file);
   spec.source.file.skip_rows = flags.skip_rows;
   spec.source.file.skip_footer = flags.skip_footer;
+  spec.source.file.sheet = flags.sheet;
+  spec.source.file.records = flags.records;
+  spec.source.file.unroll = flags.unroll;
+  spec.source.file.paths = flags.paths;
   return ApplyTextFlags(flags.from_file, spec.source.file);
 }
 
@@ -133,14 +139,49 @@ Result<SplitSpec> SplitOf(const Flags& flags) {
   return split;
 }
 
+Status SetNumber(const std::optional<std::string>& typed, std::string_view flag,
+                 Result<int64_t> (*parse)(std::string_view), std::optional<int64_t>& number) {
+  if (!typed) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(number, At(flag, parse(*typed)));
+  return Status::OK();
+}
+
+Status ApplyTreeFlags(const TreeFlags& flags, CopySpec& spec) {
+  // An unset shell variable must not turn a filtered copy into a whole one.
+  if (flags.prefix == "" || flags.files_from == "") return BadUsage("--prefix and --files-from cannot be empty");
+  FileFilter& filter = spec.source.filter;
+  filter = {.include = flags.include,
+            .exclude = flags.exclude,
+            .prefix = flags.prefix.value_or(""),
+            .list_path = flags.files_from.value_or("")};
+  ARROW_RETURN_NOT_OK(SetNumber(flags.modified_after, "--modified-after", ParseTimeNs, filter.modified_from_ns));
+  ARROW_RETURN_NOT_OK(SetNumber(flags.modified_before, "--modified-before", ParseTimeNs, filter.modified_until_ns));
+
+  spec.tree = {.delete_extra = flags.delete_extra,
+               .max_deletes = flags.max_delete,
+               .move = flags.move,
+               .preserve_permissions = flags.preserve};
+  if (flags.layout == "preserve") spec.tree.layout = Layout::kPreserve;
+  if (flags.layout == "flatten") spec.tree.layout = Layout::kFlatten;
+  if (flags.layout == "merge") spec.tree.layout = Layout::kMerge;
+  return SetNumber(flags.max_bytes, "--max-bytes", ParseBytes, spec.tree.max_unit_bytes);
+}
+
+// The text is taken as it stands, commas and quotes included.
+Result<AddedColumn> AddedColumnOf(const std::string& typed) {
+  const std::string name = CutOutsideQuotes(typed, '=').front();
+  if (name == typed || NameOf(name).empty()) return BadUsage("write --add-column NAME=TEXT, not {}", Excerpt(typed));
+  return AddedColumn{NameOf(name), typed.substr(name.size() + 1)};
+}
+
 }  // namespace
 
 Status ApplyFlags(const Flags& flags, Invocation& invocation) {
   CopySpec& spec = invocation.spec;
   SourceSpec& source = spec.source;
-  ARROW_ASSIGN_OR_RAISE(source.location, Location::Parse(flags.source));
+  ARROW_ASSIGN_OR_RAISE(source.location, ResolveLocation(flags.source, flags.connections));
   if (!flags.target.empty() || invocation.command == Invocation::Command::kCopy) {
-    ARROW_ASSIGN_OR_RAISE(spec.target.location, Location::Parse(flags.target));
+    ARROW_ASSIGN_OR_RAISE(spec.target.location, ResolveLocation(flags.target, flags.connections));
   }
   source.table = flags.table;
   source.query = flags.query;
@@ -156,8 +197,17 @@ Status ApplyFlags(const Flags& flags, Invocation& invocation) {
   spec.target.table = flags.to_table;
   if (flags.mode == "append") spec.target.mode = Mode::kAppend;
   if (flags.mode == "replace") spec.target.mode = Mode::kReplace;
+  if (flags.mode == "sync") spec.target.mode = Mode::kSync;
   ARROW_ASSIGN_OR_RAISE(spec.renames, PairsOf<Rename>(flags.map, "--map OLD=NEW"));
   ARROW_ASSIGN_OR_RAISE(spec.retypes, PairsOf<Retype>(flags.type, "--type COLUMN=TYPE"));
+  for (const std::string& typed : flags.add_column) {
+    ARROW_ASSIGN_OR_RAISE(spec.constants.emplace_back(), AddedColumnOf(typed));
+  }
+  source.path_column = flags.path_column;
+  spec.target.max_file_rows = flags.max_file_rows;
+  ARROW_RETURN_NOT_OK(SetNumber(flags.max_file_size, "--max-file-size", ParseBytes, spec.target.max_file_bytes));
+  ARROW_RETURN_NOT_OK(ApplyTreeFlags(flags.tree, spec));
+  spec.dry_run = flags.dry_run;
   spec.parallel = flags.parallel;
   spec.max_connections = flags.max_connections;
   return ApplyFileFlags(flags, invocation);

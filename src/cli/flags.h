@@ -23,6 +23,21 @@ struct FileFlags {
   bool no_header = false;
 };
 
+struct TreeFlags {
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+  std::optional<std::string> prefix;
+  std::optional<std::string> modified_after;
+  std::optional<std::string> modified_before;
+  std::optional<std::string> files_from;
+  std::optional<std::string> layout;
+  bool delete_extra = false;
+  std::optional<int64_t> max_delete;
+  bool move = false;
+  bool preserve = false;
+  std::optional<std::string> max_bytes;
+};
+
 struct Flags {
   std::string source;
   std::string target;
@@ -45,6 +60,17 @@ struct Flags {
   FileFlags from_file;
   std::optional<int64_t> skip_rows;
   int64_t skip_footer = 0;
+  std::string sheet;
+  std::string records;
+  std::string unroll;
+  std::vector<std::string> paths;
+  std::vector<std::string> add_column;
+  std::string path_column;
+  std::optional<int64_t> max_file_rows;
+  std::optional<std::string> max_file_size;
+  TreeFlags tree;
+  bool dry_run = false;
+  std::optional<std::string> connections;
 };
 
 // Fills in the invocation's spec.

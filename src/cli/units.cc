@@ -1,8 +1,11 @@
 #include "cli/units.h"
 
+#include <arrow/util/string.h>
+#include <arrow/util/value_parsing.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 namespace towline::cli {
@@ -33,6 +36,31 @@ std::string Duration(double seconds) {
   const int64_t whole = std::llround(seconds);
   if (whole < 3600) return fmt::format("{}m {:02}s", whole / 60, whole % 60);
   return fmt::format("{}h {:02}m", whole / 3600, whole / 60 % 60);
+}
+
+Result<int64_t> ParseBytes(std::string_view text) {
+  double number = 0;
+  const char* end = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed).ptr;
+  std::string unit = arrow::internal::AsciiToUpper(arrow::internal::TrimString({end, text.end()}));
+  if (unit.ends_with('B')) unit.pop_back();
+  const bool binary = unit.size() == 2 && unit.ends_with('I');
+  if (binary) unit.pop_back();
+  const size_t power = unit.empty() ? 0 : std::string_view("KMGTP").find(unit) + 1;
+  const double bytes = std::round(number * std::pow(binary ? 1024 : 1000, power));
+  if (unit.size() <= 1 && (unit.empty() || power > 0) && bytes >= 1 && bytes < 1e18) return static_cast<int64_t>(bytes);
+  return BadUsage("{} is not a size such as 5000, 100MB or 1.5GiB", Excerpt(text));
+}
+
+Result<int64_t> ParseTimeNs(std::string_view text) {
+  const auto parse = [&](arrow::TimeUnit::type unit, int64_t& time) {
+    return arrow::internal::ParseTimestampISO8601(text.data(), text.size(), unit, &time);
+  };
+  constexpr int64_t kMostMicroseconds = INT64_MAX / 1000;
+  int64_t time = 0;
+  // Nanoseconds reach from 1677 to 2262, and no file's time lies beyond.
+  if (parse(arrow::TimeUnit::MICRO, time)) return std::clamp(time, -kMostMicroseconds, kMostMicroseconds) * 1000;
+  if (parse(arrow::TimeUnit::NANO, time)) return time;
+  return BadUsage("{} is not a time such as 2025-01-31 or 2025-01-31T08:00:00Z", Excerpt(text));
 }
 
 std::string Bar(double share, int width) {

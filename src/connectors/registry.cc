@@ -6,6 +6,7 @@
 #include "connectors/files/files.h"
 #include "connectors/postgres/postgres.h"
 #include "connectors/sqlite/sqlite.h"
+#include "stores/registry.h"
 
 namespace towline {
 namespace {
@@ -18,12 +19,16 @@ constexpr std::array kConnectors = {
     Connector{"sqlite", true, true, OpenSqliteSource, OpenSqliteSink, SqliteSourceName},
 };
 
+constexpr Connector kRemoteFiles{"", false, false, OpenFileSource, OpenFileSink, FileSourceName};
+
 }  // namespace
 
 Result<const Connector*> ConnectorFor(const Location& location) {
   const auto* found = std::ranges::find(kConnectors, location.scheme(), &Connector::scheme);
   if (found != kConnectors.end()) return found;
-  return BadUsage("there is no connector for {}: locations; use postgres://, sqlite:, a path or -", location.scheme());
+  if (IsStoreScheme(location.scheme())) return &kRemoteFiles;
+  return BadUsage("there is no connector for {}: locations; towline copy --help lists those that there are",
+                  location.scheme());
 }
 
 }  // namespace towline

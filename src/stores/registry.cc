@@ -1,0 +1,37 @@
+#include "stores/registry.h"
+
+#include <algorithm>
+#include <array>
+
+#include "stores/local/store.h"
+
+namespace towline {
+namespace {
+
+Result<Place> OpenLocalPlace(const Location& location, RunContext& context) {
+  return Place{local::OpenStore(context), std::string(location.path())};
+}
+
+struct StoreScheme {
+  std::string_view scheme;
+  Result<Place> (*open)(const Location&, RunContext&);
+};
+
+constexpr std::array kStoreSchemes = {
+    StoreScheme{"", OpenLocalPlace},
+    StoreScheme{"file", OpenLocalPlace},
+};
+
+}  // namespace
+
+bool IsStoreScheme(std::string_view scheme) {
+  return std::ranges::contains(kStoreSchemes, scheme, &StoreScheme::scheme);
+}
+
+Result<Place> OpenPlace(const Location& location, RunContext& context) {
+  const auto* found = std::ranges::find(kStoreSchemes, location.scheme(), &StoreScheme::scheme);
+  if (found == kStoreSchemes.end()) return BadUsage("{} is not a place for files", location.display());
+  return found->open(location, context);
+}
+
+}  // namespace towline
