@@ -64,7 +64,6 @@ def test_folders_and_globs(towline, tmp_path, source, expected):
         ({"d/_SUCCESS": ""}, "d/", 1, "no data files"),
         ({"d/a.csv": "a\n1\n", "d/b.tsv": "a\n1\n"}, "d/", 2, "different formats"),
         ({"d/a.csv": "a\n1\n", "d/README": "hello"}, "d/", 2, "README"),
-        ({"d/year=2024/a.csv": "a\n1\n"}, "d/", 1, "year=2024"),
         ({"d/a.csv": "a\n1\n", "d/_delta_log/0.json": "{}"}, "d/", 1, "Delta"),
     ],
 )

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "connectors/files/files.h"
+#include "connectors/files/target.h"
 #include "stores/local/listing.h"
 
 namespace towline {
@@ -50,8 +51,7 @@ Status CheckTargetOptions(const CopySpec& spec, const Route& route) {
   }
   if (!target.table.empty()) return BadUsage("--to-table is for a database target");
   if (target.mode != Mode::kReplace) return Status::OK();
-  return CheckReplaceable(std::string(target.location.path()),
-                          route.from->local ? std::string(spec.source.location.path()) : "");
+  return files::CheckReplaceable(target.location, spec.source.location);
 }
 
 bool CopiesWholeFiles(const CopySpec& spec, const Route& route) {

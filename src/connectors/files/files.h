@@ -23,7 +23,4 @@ bool IsFolderTarget(const Location& location);
 // From the spec, else the extension. A folder gets Parquet and a pipe CSV.
 Result<const Format*> FormatOfTarget(const TargetSpec& spec);
 
-// Refuses to replace a target that holds the working folder or `source`, a local path or glob (empty for none).
-Status CheckReplaceable(const std::string& target, const std::string& source);
-
 }  // namespace towline

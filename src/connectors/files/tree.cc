@@ -7,6 +7,7 @@
 #include "stores/local/input.h"
 #include "stores/local/output.h"
 #include "stores/local/staging.h"
+#include "stores/registry.h"
 
 namespace towline {
 namespace {
@@ -136,7 +137,8 @@ Result<std::unique_ptr<Source>> OpenTreeSource(const SourceSpec& spec, RunContex
 }
 
 Result<std::unique_ptr<Sink>> OpenTreeSink(const TargetSpec& spec, RunContext& context) {
-  ARROW_RETURN_NOT_OK(files::CheckTarget(spec));
+  ARROW_ASSIGN_OR_RAISE(const Place place, OpenPlace(spec.location, context));
+  ARROW_RETURN_NOT_OK(files::CheckTarget(place, /*folder=*/true, spec.mode));
   return std::make_unique<TreeSink>(spec, context);
 }
 
