@@ -52,5 +52,6 @@ dependencies:
   - numpy
   - azure-storage-blob
   - boto3
+  - cramjam
   - fastavro
   - openpyxl
