@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "stores/http/web_store.h"
 #include "stores/local/store.h"
+#include "stores/s3/s3.h"
 
 namespace towline {
 namespace {
@@ -20,6 +22,10 @@ struct StoreScheme {
 constexpr std::array kStoreSchemes = {
     StoreScheme{"", OpenLocalPlace},
     StoreScheme{"file", OpenLocalPlace},
+    StoreScheme{"s3", OpenS3},
+    StoreScheme{"gs", OpenGoogleStorage},
+    StoreScheme{"http", OpenWeb},
+    StoreScheme{"https", OpenWeb},
 };
 
 }  // namespace

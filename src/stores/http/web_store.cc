@@ -1,0 +1,174 @@
+#include "stores/http/web_store.h"
+
+#include <arrow/util/base64.h>
+
+#include <algorithm>
+
+#include "stores/http/content.h"
+#include "stores/http/text.h"
+#include "stores/steadied.h"
+
+namespace towline {
+namespace http {
+namespace {
+
+// What a typed URL may hold as it is.
+constexpr std::string_view kUrlMarks = "%/:@!$&'()*+,;=?[]";
+
+struct WebAddress {
+  std::string origin;  // "https://HOST:PORT".
+  std::string path;    // As it was typed, since escaping its key again could name another file.
+  std::string key;
+  std::string query;  // With its '?'.
+  std::string authorization;
+};
+
+Result<WebAddress> ParseAddress(const Location& location) {
+  std::string_view rest = location.path().substr(0, location.path().find('#'));
+  std::string_view host = rest.substr(0, rest.find_first_of("/?"));
+  rest.remove_prefix(host.size());
+  WebAddress address;
+  if (const size_t at = host.rfind('@'); at != std::string_view::npos) {
+    const std::string_view user = host.substr(0, at);
+    address.authorization = "Basic " + arrow::util::base64_encode(Unescape(user) + (user.contains(':') ? "" : ":"));
+    host.remove_prefix(at + 1);
+  }
+  const size_t colon = host.find(':', host.starts_with('[') ? host.find(']') : 0);
+  if (host.empty() || (colon != std::string_view::npos && !ParseInteger(host.substr(colon + 1)))) {
+    return BadUsage("write {}://HOST:PORT/PATH; in a password, write / ? # as %2F %3F %23", location.scheme());
+  }
+  address.origin = fmt::format("{}://{}", location.scheme(), host);
+  const std::string_view path = rest.substr(0, rest.find('?'));
+  address.query = Escape(rest.substr(path.size()), kUrlMarks);
+  address.path = path.empty() ? "/" : Escape(path, kUrlMarks);
+  address.key = Unescape(address.path).substr(1);
+  // With a query, what looks like a folder is a program that gives a file.
+  if (!address.query.empty() && address.key.ends_with('/')) address.key.pop_back();
+  if (!address.query.empty() && address.key.empty()) address.key = "index";
+  return address;
+}
+
+// A weak one does not promise the same bytes.
+std::string_view StrongEtag(const Response& response) {
+  return response.header("etag").starts_with("W/") ? "" : response.header("etag");
+}
+
+int64_t ModifiedNs(const Response& response) { return ParseHttpTime(response.header("last-modified")).value_or(0); }
+
+class WebStore final : public Store {
+ public:
+  WebStore(WebAddress address, std::shared_ptr<Client> client)
+      : address_(std::move(address)), client_(std::move(client)) {}
+
+  StoreTraits traits() const override { return {.writable = false, .useful_requests = 8}; }
+  std::string UrlOf(std::string_view key) const override { return fmt::format("{}/{}", address_.origin, key); }
+
+  Result<ListPage> List(const std::string& prefix, bool /*deep*/, const std::string& /*page*/) override {
+    return Failure("cannot list {}: HTTP has no folders or wildcards; name a file, or give a list of names",
+                   UrlOf(prefix));
+  }
+
+  Result<std::optional<Entry>> Stat(const std::string& key) override {
+    if (key.empty() || key.ends_with('/')) return key == address_.key ? std::optional(Entry{.key = key}) : std::nullopt;
+    ARROW_ASSIGN_OR_RAISE(const Response response, Probe(key));
+    if (response.status == 404 || response.status == 410) return std::nullopt;
+    Entry entry{
+        .key = key, .bytes = -1, .modified_ns = ModifiedNs(response), .version = std::string(StrongEtag(response))};
+    if (response.status == 416) return entry;  // It is empty.
+    if (!response.ok()) return Refusal(response, key);
+    // Without a validator, two ranges could come from two versions.
+    const std::optional<ContentRange> range = ContentRangeOf(response);
+    if (range && (!entry.version.empty() || entry.modified_ns != 0)) entry.bytes = range->total;
+    return entry;
+  }
+
+  Status Read(const Entry& entry, int64_t offset, std::span<char> out, Attributes* attributes) override {
+    // A server may send less of a range than was asked for.
+    while (!out.empty()) {
+      Request request = RequestFor(entry.key);
+      request.headers.push_back(RangeHeader(offset, std::ssize(out)));
+      request.into = out;
+      ARROW_ASSIGN_OR_RAISE(const Response response, At(PlaceOf(entry.key), client_->Send(request)));
+      if (!response.ok() && response.status != 416) return Refusal(response, entry.key);
+      std::optional<ContentRange> range = ContentRangeOf(response);
+      if (response.status == 200) range = {.bytes = entry.bytes, .total = entry.bytes};
+      const bool same =
+          entry.version.empty() ? ModifiedNs(response) == entry.modified_ns : StrongEtag(response) == entry.version;
+      if (!same || !range || range->total != entry.bytes) {
+        return Failure("{} changed while it was being read; run this again", UrlOf(entry.key));
+      }
+      if (range->offset != offset || response.overflowed || std::cmp_not_equal(response.filled, range->bytes)) {
+        return MakeError(Fault::kTransient, PlaceOf(entry.key) + ": the server sent another range than was asked for");
+      }
+      if (attributes != nullptr) *attributes = AttributesOf(response);
+      offset += range->bytes;
+      out = out.subspan(range->bytes);
+    }
+    return Status::OK();
+  }
+
+  Result<std::shared_ptr<arrow::io::InputStream>> OpenStream(const Entry& entry) override {
+    const std::string place = PlaceOf(entry.key);
+    ARROW_ASSIGN_OR_RAISE(StreamedResponse opened, At(place, client_->Open(RequestFor(entry.key), place)));
+    if (opened.response.status != 200 && opened.response.status != 203) return Refusal(opened.response, entry.key);
+    return std::move(opened.body);
+  }
+
+  Result<Attributes> ReadAttributes(const Entry& entry, bool /*with_permissions*/) override {
+    if (entry.key.empty() || entry.is_folder()) return Attributes{};
+    ARROW_ASSIGN_OR_RAISE(const Response response, Probe(entry.key));
+    if (response.status == 416) return Attributes{};
+    if (!response.ok()) return Refusal(response, entry.key);
+    return AttributesOf(response);
+  }
+
+  Status Put(const std::string& key, std::string_view, const Attributes&, IfExists) override { return ReadOnly(key); }
+  Status MakeFolder(const std::string& key, const Attributes&) override { return ReadOnly(key); }
+  Status Delete(std::span<const std::string> keys) override { return keys.empty() ? Status::OK() : ReadOnly(keys[0]); }
+
+  Result<std::unique_ptr<Upload>> BeginUpload(const std::string& key, const Attributes&, IfExists) override {
+    return ReadOnly(key);
+  }
+
+ private:
+  std::string PlaceOf(const std::string& key) const { return "cannot read " + UrlOf(key); }
+  Status ReadOnly(const std::string& key) const { return BadUsage("{} can only be read", UrlOf(key)); }
+
+  Status Refusal(const Response& response, const std::string& key) const {
+    const bool denied = response.status == 401 || response.status == 403;
+    return ErrorFor(response, fmt::format("{}: HTTP status {}{}", PlaceOf(key), response.status,
+                                          denied ? "; check the user and password, or the URL's token" : ""));
+  }
+
+  Request RequestFor(const std::string& key) const {
+    const std::string path = key == address_.key ? address_.path : "/" + Escape(key, "/");
+    Request request{.url = address_.origin + path + address_.query,
+                    .headers = {{"accept-encoding", "identity"}},
+                    .follow_redirects = true};
+    if (!address_.authorization.empty()) request.headers.emplace_back("authorization", address_.authorization);
+    return request;
+  }
+
+  // A GET of one byte, because a signed URL allows no HEAD, and only trying shows whether ranges work.
+  Result<Response> Probe(const std::string& key) {
+    char first = 0;
+    Request request = RequestFor(key);
+    request.headers.push_back(RangeHeader(0, 1));
+    request.into = std::span(&first, 1);
+    return At(PlaceOf(key), client_->Send(request));
+  }
+
+  const WebAddress address_;
+  const std::shared_ptr<Client> client_;
+};
+
+}  // namespace
+}  // namespace http
+
+Result<Place> OpenWeb(const Location& location, RunContext& context) {
+  ARROW_ASSIGN_OR_RAISE(const http::WebAddress address, http::ParseAddress(location));
+  ARROW_ASSIGN_OR_RAISE(auto client, http::MakeClient(location, context));
+  return Place{Steadied(std::make_shared<http::WebStore>(address, std::move(client)), context), address.key};
+}
+
+}  // namespace towline
