@@ -40,6 +40,23 @@ def s3(minio_server, towline):
         yield folder
 
 
+@pytest.fixture(scope="session")
+def azurite_server():
+    from support.azurite import AzuriteServer
+
+    with AzuriteServer() as server:
+        yield server
+
+
+@pytest.fixture
+def azure(azurite_server, towline):
+    """An empty container that `towline` has the credentials for."""
+    from support.azurite import AzureFolder
+
+    with AzureFolder(azurite_server, towline) as folder:
+        yield folder
+
+
 @pytest.fixture
 def local(towline):
     from support.stores import LocalFolder

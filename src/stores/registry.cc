@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "stores/azure/azure.h"
 #include "stores/http/web_store.h"
 #include "stores/local/store.h"
 #include "stores/s3/s3.h"
@@ -24,6 +25,10 @@ constexpr std::array kStoreSchemes = {
     StoreScheme{"file", OpenLocalPlace},
     StoreScheme{"s3", OpenS3},
     StoreScheme{"gs", OpenGoogleStorage},
+    StoreScheme{"az", azure::OpenPlace},
+    StoreScheme{"abfs", azure::OpenPlace},
+    StoreScheme{"abfss", azure::OpenPlace},
+    StoreScheme{"wasbs", azure::OpenPlace},
     StoreScheme{"http", OpenWeb},
     StoreScheme{"https", OpenWeb},
 };

@@ -38,7 +38,8 @@ class HeldBody final : public core::IO::BodyStream {
 class Transport final : public core::Http::HttpTransport {
  public:
   // A request for a token is made in the middle of another, whose buffers are not meant for it.
-  Transport(std::shared_ptr<http::Client> client, bool for_tokens) : client_(std::move(client)), for_tokens_(for_tokens) {}
+  Transport(std::shared_ptr<http::Client> client, bool for_tokens)
+      : client_(std::move(client)), for_tokens_(for_tokens) {}
 
   std::unique_ptr<RawResponse> Send(core::Http::Request& asked, const core::Context& context) override {
     Exchange unshared;
@@ -46,8 +47,11 @@ class Transport final : public core::Http::HttpTransport {
     context.TryGetValue(ExchangeKey(), outer);
     Exchange& exchange = for_tokens_ ? unshared : *outer;
 
-    http::Request request{.method = asked.GetMethod().ToString(), .url = asked.GetUrl().GetAbsoluteUrl(),
-                          .body = exchange.body, .into = exchange.into, .despite_stop = outer->despite_stop,
+    http::Request request{.method = asked.GetMethod().ToString(),
+                          .url = asked.GetUrl().GetAbsoluteUrl(),
+                          .body = exchange.body,
+                          .into = exchange.into,
+                          .despite_stop = outer->despite_stop,
                           .slow_answer = exchange.slow_answer};
     for (const auto& [name, value] : asked.GetHeaders()) {
       if (name != "content-length") request.headers.emplace_back(name, value);
@@ -83,12 +87,15 @@ Options OptionsFor(const std::shared_ptr<http::Client>& client, bool for_tokens)
   return options;
 }
 
-std::shared_ptr<core::Credentials::TokenCredential> IdentityOf(const Settings& settings, const std::shared_ptr<http::Client>& client) {
+std::shared_ptr<core::Credentials::TokenCredential> IdentityOf(const Settings& settings,
+                                                               const std::shared_ptr<http::Client>& client) {
   const auto options = OptionsFor<core::Credentials::TokenCredentialOptions>(client, true);
   if (!settings.client_secret.empty()) {
-    return std::make_shared<Azure::Identity::ClientSecretCredential>(settings.tenant_id, settings.client_id, settings.client_secret, options);
+    return std::make_shared<Azure::Identity::ClientSecretCredential>(settings.tenant_id, settings.client_id,
+                                                                     settings.client_secret, options);
   }
-  if (settings.managed_identity) return std::make_shared<Azure::Identity::ManagedIdentityCredential>(settings.client_id, options);
+  if (settings.managed_identity)
+    return std::make_shared<Azure::Identity::ManagedIdentityCredential>(settings.client_id, options);
   return std::make_shared<Azure::Identity::DefaultAzureCredential>(options);
 }
 
@@ -103,7 +110,8 @@ Result<std::unique_ptr<Account>> Account::Open(Settings given, const Location& l
   const auto options = OptionsFor<blobs::BlobClientOptions>(client, false);
   try {
     if (!settings.account_key.empty()) {
-      account->shared_key_ = std::make_shared<Azure::Storage::StorageSharedKeyCredential>(settings.account, settings.account_key);
+      account->shared_key_ =
+          std::make_shared<Azure::Storage::StorageSharedKeyCredential>(settings.account, settings.account_key);
       account->service_.emplace(settings.endpoint, account->shared_key_, options);
     } else if (!settings.sas.empty() || settings.anonymous) {
       account->service_.emplace(settings.endpoint + (settings.sas.empty() ? "" : "?" + settings.sas), options);
@@ -139,7 +147,8 @@ Status Account::Call(std::string_view action, std::string_view key, Exchange& ex
     exchange.code = error.ErrorCode;
     if (exchange.code == "BlobAlreadyExists") return MakeError(Fault::kExists, UrlOf(key) + " exists already");
     // Not its details, which repeat the request and its signature.
-    return http::ErrorFor(exchange.answer, fmt::format("{}: {} (HTTP {}) {}", place(), exchange.code, exchange.answer.status, FirstLine(error.Message)));
+    return http::ErrorFor(exchange.answer, fmt::format("{}: {} (HTTP {}) {}", place(), exchange.code,
+                                                       exchange.answer.status, FirstLine(error.Message)));
   } catch (const std::exception& error) {
     return At(place(), exchange.trouble.ok() ? Failure("{}", FirstLine(error.what())) : exchange.trouble);
   }
@@ -148,7 +157,9 @@ Status Account::Call(std::string_view action, std::string_view key, Exchange& ex
 Result<std::optional<Account::Grant>> Account::GrantRead(std::string_view key, const Account& reader) const {
   const core::Url own(settings_.endpoint);
   const core::Url other(reader.settings_.endpoint);
-  const auto is_azure = [](const core::Url& url) { return url.GetScheme() == "https" && url.GetHost().ends_with(".blob.core.windows.net"); };
+  const auto is_azure = [](const core::Url& url) {
+    return url.GetScheme() == "https" && url.GetHost().ends_with(".blob.core.windows.net");
+  };
   const bool one_service = own.GetHost() == other.GetHost() && own.GetPort() == other.GetPort();
   if (!one_service && !(is_azure(own) && is_azure(other))) return std::nullopt;
 

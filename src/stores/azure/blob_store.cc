@@ -9,6 +9,7 @@
 #include "stores/azure/account.h"
 #include "stores/azure/azure.h"
 #include "stores/object_metadata.h"
+#include "stores/steadied.h"
 
 namespace towline::azure {
 namespace {
@@ -127,18 +128,22 @@ class BlobStore final : public Store {
     return Failure("{} was removed while it was being read", UrlOf(entry.key));
   }
 
-  Status Put(const std::string& key, std::string_view bytes, const Attributes& attributes, IfExists if_exists) override {
+  Status Put(const std::string& key, std::string_view bytes, const Attributes& attributes,
+             IfExists if_exists) override {
     ARROW_RETURN_NOT_OK(CheckName(key));
     return PutBlob(key, bytes, WriteOptions<blobs::UploadBlockBlobOptions>(attributes, if_exists));
   }
 
-  Result<std::unique_ptr<Upload>> BeginUpload(const std::string& key, const Attributes& attributes, IfExists if_exists) override {
+  Result<std::unique_ptr<Upload>> BeginUpload(const std::string& key, const Attributes& attributes,
+                                              IfExists if_exists) override {
     ARROW_RETURN_NOT_OK(CheckName(key));
-    return std::make_unique<BlockUpload>(*this, key, WriteOptions<blobs::CommitBlockListOptions>(attributes, if_exists));
+    return std::make_unique<BlockUpload>(*this, key,
+                                         WriteOptions<blobs::CommitBlockListOptions>(attributes, if_exists));
   }
 
   // The service takes the headers from the original.
-  Result<bool> CopyFrom(Store& from, const Entry& entry, const std::string& key, const Attributes& attributes, IfExists if_exists) override {
+  Result<bool> CopyFrom(Store& from, const Entry& entry, const std::string& key, const Attributes& attributes,
+                        IfExists if_exists) override {
     ARROW_RETURN_NOT_OK(CheckName(key));
     if (entry.bytes > kMostSyncCopyBytes) return false;
     auto options = WriteOptions<blobs::CopyBlobFromUriOptions>(attributes, if_exists);
@@ -173,7 +178,8 @@ class BlobStore final : public Store {
         if (blob && MarksFolder(blob->Metadata)) name = MarkerOf(key);
       }
       Exchange exchange{.despite_stop = context_.stop_token().stop_requested()};
-      const Status status = account_->Call("delete", key, exchange, [&](const Context& context) { account_->BlobOf(name).Delete({}, context); });
+      const Status status = account_->Call("delete", key, exchange,
+                                           [&](const Context& context) { account_->BlobOf(name).Delete({}, context); });
       if (!exchange.missing()) ARROW_RETURN_NOT_OK(status);
     }
     return Status::OK();
@@ -197,9 +203,10 @@ class BlobStore final : public Store {
     Result<bool> CopyPart(int64_t number, int64_t offset, int64_t bytes, Store& from, const Entry& entry) override {
       blobs::StageBlockFromUriOptions options;
       options.SourceRange = Azure::Core::Http::HttpRange{offset, bytes};
-      return store_.CopyInService(from, entry, key_, store_.copies_blocks_, options, [&](const std::string& url, const Context& context) {
-        blob_.StageBlockFromUri(BlockId(number), url, options, context);
-      });
+      return store_.CopyInService(from, entry, key_, store_.copies_blocks_, options,
+                                  [&](const std::string& url, const Context& context) {
+                                    blob_.StageBlockFromUri(BlockId(number), url, options, context);
+                                  });
     }
 
     Status Complete(int64_t parts) override {
@@ -207,7 +214,8 @@ class BlobStore final : public Store {
       ids.reserve(parts);
       for (int64_t number = 0; number < parts; ++number) ids.push_back(BlockId(number));
       Exchange exchange{.slow_answer = true};
-      return store_.account_->Call("publish", key_, exchange, [&](const Context& context) { blob_.CommitBlockList(ids, options_, context); });
+      return store_.account_->Call("publish", key_, exchange,
+                                   [&](const Context& context) { blob_.CommitBlockList(ids, options_, context); });
     }
 
    private:
@@ -232,11 +240,14 @@ class BlobStore final : public Store {
         std::cmp_less_equal(std::ranges::count_if(name, starts_letter), kMostNameLetters)) {
       return Status::OK();
     }
-    return Failure("Azure cannot hold the name {}: it is too long, ends in a dot, or has a backslash or a folder of dots", Excerpt(name));
+    return Failure(
+        "Azure cannot hold the name {}: it is too long, ends in a dot, or has a backslash or a folder of dots",
+        Excerpt(name));
   }
 
   // For a folder, those of the blob that would mark it.
-  Result<std::optional<blobs::Models::BlobProperties>> PropertiesOf(const std::string& key, bool with_permissions = false) const {
+  Result<std::optional<blobs::Models::BlobProperties>> PropertiesOf(const std::string& key,
+                                                                    bool with_permissions = false) const {
     std::optional<blobs::Models::BlobProperties> properties;
     Exchange exchange{.despite_stop = context_.stop_token().stop_requested()};
     const Status status = account_->Call("read", key, exchange, [&](const Context& context) {
@@ -262,12 +273,14 @@ class BlobStore final : public Store {
     ARROW_ASSIGN_OR_RAISE(const bool exists, HoldsBlobs(key));
     if (exists) return Status::OK();
     Exchange exchange;
-    return account_->Call("create", key, exchange, [&](const Context& context) { account_->ContainerOf(key).CreateIfNotExists({}, context); });
+    return account_->Call("create", key, exchange,
+                          [&](const Context& context) { account_->ContainerOf(key).CreateIfNotExists({}, context); });
   }
 
   // Once the service has declined, the rest goes through this machine without asking again.
   template <typename Options>
-  Result<bool> CopyInService(Store& from, const Entry& entry, const std::string& key, std::atomic<bool>& possible, Options& options,
+  Result<bool> CopyInService(Store& from, const Entry& entry, const std::string& key, std::atomic<bool>& possible,
+                             Options& options,
                              const std::function<void(const std::string& url, const Context&)>& copy) const {
     const auto* source = dynamic_cast<const BlobStore*>(&from.innermost());
     if (source == nullptr || !possible) return false;
@@ -276,9 +289,11 @@ class BlobStore final : public Store {
     options.SourceAuthorization = grant->authorization;
     if (!entry.version.empty()) options.SourceAccessConditions.IfMatch = Azure::ETag(entry.version);
     Exchange exchange{.slow_answer = true};
-    const Status status = account_->Call("copy to", key, exchange, [&](const Context& context) { copy(grant->url, context); });
+    const Status status =
+        account_->Call("copy to", key, exchange, [&](const Context& context) { copy(grant->url, context); });
     if (status.ok()) return true;
-    const bool declined = exchange.code == "APINotImplemented" || (FaultOf(status) == Fault::kFatal && exchange.answer.status != 0);
+    const bool declined =
+        exchange.code == "APINotImplemented" || (FaultOf(status) == Fault::kFatal && exchange.answer.status != 0);
     if (!declined) return status;
     possible = false;
     return false;
@@ -325,7 +340,8 @@ class BlobStore final : public Store {
       const bool marker = MarksFolder(item.Details.Metadata) && !item.Name.ends_with('/');
       Entry entry = EntryOf(container + item.Name + (marker ? "/" : ""), item.BlobSize, item.Details);
       if (entry.is_folder() && entry.bytes > 0) {
-        return Failure("{} is marked as a folder but holds bytes, which a copy would lose", UrlOf(container + item.Name));
+        return Failure("{} is marked as a folder but holds bytes, which a copy would lose",
+                       UrlOf(container + item.Name));
       }
       if (entry.is_folder() && entry.key == prefix && container_exists == nullptr) continue;
       // A folder with anything in it comes as a prefix too, perhaps on a later page.
@@ -340,8 +356,11 @@ class BlobStore final : public Store {
   }
 
   Result<ListPage> ListAccount(const std::string& prefix, bool deep, const std::string& page) {
-    return ListContainersThenKeys(deep, page, [&] { return ListContainers(prefix); },
-        [&](const std::string& container, const std::string& token) { return ListBlobs(container, deep, token, nullptr); });
+    return ListContainersThenKeys(
+        deep, page, [&] { return ListContainers(prefix); },
+        [&](const std::string& container, const std::string& token) {
+          return ListBlobs(container, deep, token, nullptr);
+        });
   }
 
   Result<std::vector<Entry>> ListContainers(const std::string& prefix) const {
@@ -350,7 +369,8 @@ class BlobStore final : public Store {
     if (!prefix.empty()) options.Prefix = prefix;
     Exchange exchange;
     ARROW_RETURN_NOT_OK(account_->Call("list the containers of", "", exchange, [&](const Context& context) {
-      for (auto page = account_->service().ListBlobContainers(options, context); page.HasPage(); page.MoveToNextPage(context)) {
+      for (auto page = account_->service().ListBlobContainers(options, context); page.HasPage();
+           page.MoveToNextPage(context)) {
         for (const auto& item : page.BlobContainers) containers.push_back(EntryOf(item.Name + "/", 0, item.Details));
       }
     }));
@@ -368,7 +388,7 @@ class BlobStore final : public Store {
 Result<Place> OpenPlace(const Location& location, RunContext& context) {
   ARROW_ASSIGN_OR_RAISE(const Settings settings, SettingsOf(location));
   ARROW_ASSIGN_OR_RAISE(auto account, Account::Open(settings, location, context));
-  return Place{std::make_shared<BlobStore>(std::move(account), context), settings.key};
+  return Place{Steadied(std::make_shared<BlobStore>(std::move(account), context), context), settings.key};
 }
 
 }  // namespace towline::azure

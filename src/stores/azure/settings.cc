@@ -43,7 +43,9 @@ void ApplyConnectionString(Fields fields, Settings& settings) {
   if (!account.empty()) settings.account = account;
   settings.account_key = fields["accountkey"];
   settings.sas = fields["sharedaccesssignature"];
-  const auto or_else = [&](const std::string& name, const char* usual) { return fields[name].empty() ? usual : fields[name]; };
+  const auto or_else = [&](const std::string& name, const char* usual) {
+    return fields[name].empty() ? usual : fields[name];
+  };
   if (!fields["blobendpoint"].empty()) {
     settings.endpoint = fields["blobendpoint"];
   } else if (!account.empty()) {
@@ -83,7 +85,8 @@ Result<Settings> SettingsOf(const Location& location) {
   if (settings.account_key.empty() && settings.sas.empty() && (named.empty() || named == settings.account)) {
     settings.account_key = lookup("account_key", {"AZURE_STORAGE_KEY", "AZURE_STORAGE_ACCOUNT_KEY"});
     settings.sas = lookup("sas", {"AZURE_STORAGE_SAS_TOKEN"});
-    if (const std::string endpoint = lookup("endpoint", {"AZURE_STORAGE_ENDPOINT"}); !endpoint.empty()) settings.endpoint = endpoint;
+    if (const std::string endpoint = lookup("endpoint", {"AZURE_STORAGE_ENDPOINT"}); !endpoint.empty())
+      settings.endpoint = endpoint;
   }
   if (settings.sas.starts_with('?')) settings.sas.erase(0, 1);
   if (!settings.account_key.empty()) settings.sas.clear();
@@ -97,10 +100,12 @@ Result<Settings> SettingsOf(const Location& location) {
     return BadUsage("an Azure account's name has only letters and digits");
   }
   if (settings.account.empty() && (settings.endpoint.empty() || !settings.account_key.empty())) {
-    return BadUsage("{} names no account; write az://CONTAINER@ACCOUNT/, or set AZURE_STORAGE_CONNECTION_STRING", location.display());
+    return BadUsage("{} names no account; write az://CONTAINER@ACCOUNT/, or set AZURE_STORAGE_CONNECTION_STRING",
+                    location.display());
   }
   if (settings.endpoint.empty()) settings.endpoint = fmt::format("https://{}.blob.core.windows.net", settings.account);
-  if (settings.endpoint.find_first_of("?@") != std::string::npos) return BadUsage("an Azure endpoint is a plain URL, without credentials");
+  if (settings.endpoint.find_first_of("?@") != std::string::npos)
+    return BadUsage("an Azure endpoint is a plain URL, without credentials");
   if (settings.endpoint.ends_with('/')) settings.endpoint.pop_back();
   if (settings.account.empty()) {
     const std::string host = settings.endpoint.substr(settings.endpoint.find("//") + 2);
