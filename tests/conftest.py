@@ -41,6 +41,14 @@ def s3(minio_server, towline):
 
 
 @pytest.fixture
+def gs(minio_server, towline):
+    from support.google import GoogleFolder
+
+    with GoogleFolder(minio_server, towline) as folder:
+        yield folder
+
+
+@pytest.fixture
 def local(towline):
     from support.stores import LocalFolder
 

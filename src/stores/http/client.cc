@@ -1,6 +1,7 @@
 #include "stores/http/client.h"
 
 #include <arrow/buffer.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
@@ -140,6 +141,15 @@ Result<std::shared_ptr<Client>> MakeClient(const Location& location, RunContext&
       .timeout = std::chrono::seconds(*seconds),
       .trust = std::make_shared<Trust>(ca_file, location.setting("ca_file") ? "" : FirstVariable({"SSL_CERT_DIR"})),
       .stop = context.stop_token()});
+}
+
+Status CheckSettings(const Location& location, std::vector<std::string_view> names) {
+  names.insert(names.end(), {"proxy", "ca_file", "timeout"});
+  for (const auto& [name, value] : location.settings()) {
+    if (std::ranges::contains(names, name)) continue;
+    return BadUsage("{}:// has no setting {}; it has {}", location.scheme(), Excerpt(name), fmt::join(names, ", "));
+  }
+  return Status::OK();
 }
 
 Status ErrorFor(const Response& response, std::string message) {

@@ -69,6 +69,9 @@ class Client {
 Result<std::shared_ptr<Client>> MakeClient(const Location& location, RunContext& context,
                                            const char* ca_variable = nullptr);
 
+// Refuses a setting that is neither the client's nor one of `names`: a misspelt endpoint would send data elsewhere.
+Status CheckSettings(const Location& location, std::vector<std::string_view> names);
+
 // The error for an answer that is not the one wanted: kThrottled with its Retry-After, kTransient, or kFatal.
 Status ErrorFor(const Response& response, std::string message);
 

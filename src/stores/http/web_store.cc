@@ -166,6 +166,7 @@ class WebStore final : public Store {
 }  // namespace http
 
 Result<Place> OpenWeb(const Location& location, RunContext& context) {
+  ARROW_RETURN_NOT_OK(http::CheckSettings(location, {}));
   ARROW_ASSIGN_OR_RAISE(const http::WebAddress address, http::ParseAddress(location));
   ARROW_ASSIGN_OR_RAISE(auto client, http::MakeClient(location, context));
   return Place{Steadied(std::make_shared<http::WebStore>(address, std::move(client)), context), address.key};

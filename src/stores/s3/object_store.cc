@@ -33,7 +33,9 @@ class ObjectStore final : public Store {
     if (!key.contains('/')) return std::nullopt;
     ARROW_ASSIGN_OR_RAISE(const std::optional<Reply> reply, Head(key));
     if (!reply) return std::nullopt;
-    const std::optional<int64_t> bytes = http::ParseInteger(reply->header("content-length"));
+    // Google may leave out the length of what is stored compressed.
+    std::optional<int64_t> bytes = http::ParseInteger(reply->header("x-goog-stored-content-length"));
+    if (!bytes) bytes = http::ParseInteger(reply->header("content-length"));
     if (!bytes || *bytes < 0) return Failure("the server gives no size for {}; check the endpoint", UrlOf(key));
     return Entry{.key = key,
                  .bytes = *bytes,

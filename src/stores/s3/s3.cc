@@ -89,6 +89,9 @@ Result<Place> Open(const Location& location, ServiceOptions options, const std::
 }
 
 Result<Place> OpenAmazon(const Location& location, RunContext& context) {
+  ARROW_RETURN_NOT_OK(
+      http::CheckSettings(location, {"endpoint", "region", "access_key_id", "secret_access_key", "session_token",
+                                     "profile", "anonymous", "path_style", "checksums"}));
   AwsProfile profile(SettingOr(location, "profile", {"AWS_PROFILE", "AWS_DEFAULT_PROFILE"}));
   const auto configured = [&](const char* setting, std::initializer_list<const char*> variables, const char* property) {
     if (const std::optional<std::string> value = location.setting(setting)) return *value;
@@ -124,11 +127,12 @@ std::string GcloudCredentialsPath() {
 }
 
 Result<Place> OpenGoogle(const Location& location, RunContext& context) {
+  ARROW_RETURN_NOT_OK(http::CheckSettings(location, {"endpoint", "credentials_file", "access_key_id",
+                                                     "secret_access_key", "project", "anonymous", "checksums"}));
   ARROW_ASSIGN_OR_RAISE(const auto emulator, ParseEndpoint(FirstVariable({"STORAGE_EMULATOR_HOST"}), "http"));
   const Endpoint usual = emulator.value_or(Endpoint{"https", "storage.googleapis.com"});
-  ServiceOptions options{.dialect = &kGoogle,
-                         .region = location.setting("region").value_or("auto"),
-                         .project = SettingOr(location, "project", {"GOOGLE_CLOUD_PROJECT"})};
+  ServiceOptions options{
+      .dialect = &kGoogle, .region = "auto", .project = SettingOr(location, "project", {"GOOGLE_CLOUD_PROJECT"})};
   ARROW_ASSIGN_OR_RAISE(options.endpoint, ParseEndpoint(location.setting("endpoint").value_or(""), "https"));
   const bool emulated = emulator && !options.endpoint;
   if (!options.endpoint) options.endpoint = usual;

@@ -281,7 +281,7 @@ Status PutObject(Service& service, NewObject object, std::string_view bytes) {
             .key = object.key,
             .request = {.method = "PUT", .headers = std::move(object.headers), .body = bytes}};
   ARROW_ASSIGN_OR_RAISE(const Reply reply, Publish(service, std::move(call), Publishing::kPut, object.if_exists));
-  if (!reply.error.ok() || !reply.header("etag").empty()) return reply.error;
+  if (!reply.error.ok() || !reply.header("etag").empty() || !reply.header("x-goog-hash").empty()) return reply.error;
   return Failure("cannot write {}: the answer has no ETag, so it is not from an object store; check the endpoint",
                  service.UrlOf(object.key));
 }
