@@ -58,6 +58,14 @@ def azure(azurite_server, towline):
 
 
 @pytest.fixture
+def gs(minio_server, towline):
+    from support.google import GoogleFolder
+
+    with GoogleFolder(minio_server, towline) as folder:
+        yield folder
+
+
+@pytest.fixture
 def local(towline):
     from support.stores import LocalFolder
 
