@@ -10,8 +10,11 @@
 #include "formats/avro/avro.h"
 #include "formats/compression.h"
 #include "formats/csv/csv.h"
+#include "formats/excel/excel.h"
 #include "formats/ipc/ipc.h"
+#include "formats/json/json.h"
 #include "formats/parquet/parquet.h"
+#include "formats/xml/xml.h"
 
 namespace towline {
 namespace {
@@ -23,6 +26,10 @@ const std::vector<Format>& Formats() {
       {"tsv", {"tsv", "tab"}, true, OpenCsvSource, MakeCsvEncoding, true, true},
       {"arrow", {"arrow", "arrows", "feather", "ipc"}, false, OpenIpcSource, MakeIpcEncoding},
       {"avro", {"avro"}, false, OpenAvroSource, MakeAvroEncoding},
+      {"json", {"json"}, true, OpenJsonSource, MakeJsonEncoding},
+      {"jsonl", {"jsonl", "ndjson"}, true, OpenJsonSource, MakeJsonEncoding, true},
+      {"xml", {"xml"}, true, OpenXmlSource},
+      {"excel", {"xlsx", "xlsm", "xls", "excel"}, false, OpenExcelSource},
   };
   return formats;
 }
@@ -53,9 +60,33 @@ const Format* FormatOfPath(std::string_view path) {
 }
 
 Status CheckOptionsApply(const Format& format, const FileOptions& options) {
-  const FileOptions general{.format = options.format, .compression = options.compression};
-  if (format.text || options == general) return Status::OK();
-  return BadUsage("options such as --delimiter, --null and --skip-rows are for CSV and TSV, not for {}", format.name);
+  struct Use {
+    std::string_view flag;
+    bool given;
+    std::vector<std::string_view> formats;
+  };
+  const std::vector<Use> uses = {
+      {"--delimiter", options.delimiter.has_value(), {"csv", "tsv"}},
+      {"--quote", options.quote.has_value(), {"csv", "tsv"}},
+      {"--escape", options.escape.has_value(), {"csv", "tsv"}},
+      {"--decimal", options.decimal.has_value(), {"csv", "tsv", "xml"}},
+      {"--date-format", !options.date_format.empty(), {"csv", "tsv", "xml"}},
+      {"--encoding", !options.encoding.empty(), {"csv", "tsv", "json", "jsonl", "xml"}},
+      {"--crlf", options.crlf, {"csv", "tsv", "json", "jsonl"}},
+      {"--null", options.null_text.has_value(), {"csv", "tsv", "excel"}},
+      {"--no-header", !options.header, {"csv", "tsv", "excel"}},
+      {"--skip-rows", options.skip_rows.has_value(), {"csv", "tsv", "excel"}},
+      {"--skip-footer", options.skip_footer != 0, {"csv", "tsv", "excel"}},
+      {"--sheet", !options.sheet.empty(), {"excel"}},
+      {"--records", !options.records.empty(), {"json", "jsonl", "xml"}},
+      {"--unroll", !options.unroll.empty(), {"json", "jsonl", "xml"}},
+      {"--path", !options.paths.empty(), {"json", "jsonl", "xml"}},
+  };
+  for (const Use& use : uses) {
+    if (!use.given || std::ranges::contains(use.formats, format.name)) continue;
+    return BadUsage("{} is for {}, not for {}", use.flag, fmt::join(use.formats, ", "), format.name);
+  }
+  return Status::OK();
 }
 
 std::string StemOfPath(std::string_view path) { return WithoutCodec(path).stem().string(); }

@@ -76,31 +76,15 @@ Result<Text> RenderBytes(const arrow::BinaryArray& column) {
   });
 }
 
-void AppendJsonString(std::string_view value, std::string& json) {
-  constexpr std::string_view kEscaped = "\"\\\n\r\t";
-  constexpr std::string_view kLetters = "\"\\nrt";
-  json += '"';
-  for (const char c : value) {
-    if (static_cast<uint8_t>(c) >= ' ' && c != '"' && c != '\\') {
-      json += c;
-    } else if (const size_t known = kEscaped.find(c); known != std::string_view::npos) {
-      json += {'\\', kLetters[known]};
-    } else {
-      json += fmt::format("\\u{:04x}", static_cast<int>(c));
-    }
-  }
-  json += '"';
-}
-
 // The values inside a list, map or struct, as JSON. What JSON has no type for is a string in the standard spelling.
 class JsonValues {
  public:
-  static Result<JsonValues> Of(const Column& column) {
+  static Result<JsonValues> Of(const Column& column, bool embeds_json) {
     const Id::type id = column->type_id();
     JsonValues values;
-    ARROW_ASSIGN_OR_RAISE(values.text_, RenderColumn(column));
+    ARROW_ASSIGN_OR_RAISE(values.text_, embeds_json ? RenderForJson(column) : RenderColumn(column));
     values.floating_ = arrow::is_floating(id);
-    values.bare_ = id == Id::BOOL || arrow::is_numeric(id) || arrow::is_decimal(id) || arrow::is_nested(id);
+    values.bare_ = IsBareInJson(*column->type()) && (embeds_json || !IsJson(*column->type()));
     return values;
   }
 
@@ -122,16 +106,16 @@ class JsonValues {
   bool bare_ = false;
 };
 
-Result<Text> RenderListsOrMaps(const arrow::ListArray& column) {
+Result<Text> RenderListsOrMaps(const arrow::ListArray& column, bool embeds_json = false) {
   const int32_t first = column.value_offset(0);
   Column elements = column.values()->Slice(first, column.value_offset(column.length()) - first);
   std::optional<JsonValues> keys;
   if (column.type_id() == Id::MAP) {
     const auto entries = std::static_pointer_cast<arrow::StructArray>(elements);
-    ARROW_ASSIGN_OR_RAISE(keys, JsonValues::Of(entries->field(0)));
+    ARROW_ASSIGN_OR_RAISE(keys, JsonValues::Of(entries->field(0), false));
     elements = entries->field(1);
   }
-  ARROW_ASSIGN_OR_RAISE(const JsonValues values, JsonValues::Of(elements));
+  ARROW_ASSIGN_OR_RAISE(const JsonValues values, JsonValues::Of(elements, embeds_json));
   return RenderRows(column, [&](int64_t row, std::string& json) {
     json += keys ? '{' : '[';
     for (int32_t i = column.value_offset(row); i < column.value_offset(row + 1); ++i) {
@@ -146,12 +130,12 @@ Result<Text> RenderListsOrMaps(const arrow::ListArray& column) {
   });
 }
 
-Result<Text> RenderStructs(const arrow::StructArray& column) {
+Result<Text> RenderStructs(const arrow::StructArray& column, bool embeds_json = false) {
   std::vector<std::pair<std::string, JsonValues>> members;
   for (int i = 0; i < column.num_fields(); ++i) {
     std::string label = i == 0 ? "" : ",";
     AppendJsonString(column.type()->field(i)->name(), label);
-    ARROW_ASSIGN_OR_RAISE(JsonValues values, JsonValues::Of(column.field(i)));
+    ARROW_ASSIGN_OR_RAISE(JsonValues values, JsonValues::Of(column.field(i), embeds_json));
     members.emplace_back(label + ':', std::move(values));
   }
   return RenderRows(column, [&](int64_t row, std::string& json) {
@@ -165,6 +149,36 @@ Result<Text> RenderStructs(const arrow::StructArray& column) {
 }
 
 }  // namespace
+
+void AppendJsonString(std::string_view value, std::string& json) {
+  constexpr std::string_view kEscaped = "\"\\\n\r\t";
+  constexpr std::string_view kLetters = "\"\\nrt";
+  const auto needs_escape = [](char c) { return static_cast<uint8_t>(c) < ' ' || c == '"' || c == '\\'; };
+  json += '"';
+  for (const char* at = value.begin();; ++at) {
+    const char* plain = std::exchange(at, std::find_if(at, value.end(), needs_escape));
+    json.append(plain, at - plain);
+    if (at == value.end()) break;
+    if (const size_t known = kEscaped.find(*at); known != std::string_view::npos) {
+      json += {'\\', kLetters[known]};
+    } else {
+      json += fmt::format("\\u{:04x}", static_cast<int>(*at));
+    }
+  }
+  json += '"';
+}
+
+bool IsBareInJson(const arrow::DataType& type) {
+  const Id::type id = type.id();
+  return id == Id::NA || id == Id::BOOL || arrow::is_numeric(id) || arrow::is_decimal(id) || arrow::is_nested(id) ||
+         IsJson(type);
+}
+
+Result<Text> RenderForJson(const Column& column) {
+  if (column->length() == 0 || !arrow::is_nested(column->type_id())) return RenderColumn(column);
+  if (column->type_id() == Id::STRUCT) return RenderStructs(static_cast<const arrow::StructArray&>(*column), true);
+  return RenderListsOrMaps(static_cast<const arrow::ListArray&>(*column), true);
+}
 
 Result<Text> RenderColumn(const Column& column, const Spelling& spelling) {
   const arrow::DataType& type = *column->type();

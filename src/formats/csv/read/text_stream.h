@@ -32,6 +32,7 @@ class TextStream {
 
   const std::string& path() const { return path_; }
   int64_t line() const { return line_; }
+  int64_t source_bytes() const { return source_bytes_; }  // Taken from the file, and not yet counted in a block.
 
   // Where the text is the file's own bytes, so that it can be read in ranges: the file, and the place in it.
   const std::shared_ptr<arrow::io::RandomAccessFile>& plain_file() const { return plain_file_; }
