@@ -1,13 +1,20 @@
 #pragma once
 
+#include <cstdio>
+#include <deque>
 #include <string>
 
 #include "engine/report.h"
 
 namespace towline::cli {
 
+struct PlannedChange {
+  std::string_view action;  // See TreeProgress.
+  std::string name;
+};
+
 // What --json prints. Scripts rely on these field names.
-std::string JsonOf(const Report& report);
-std::string JsonOf(const PlanReport& plan);
+void PrintJson(const Report& report, const std::deque<PlannedChange>& changes, std::FILE* out);
+void PrintJson(const PlanReport& plan, std::FILE* out);
 
 }  // namespace towline::cli

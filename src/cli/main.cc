@@ -1,3 +1,4 @@
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -43,14 +44,45 @@ bool WritesToStandardOutput(const CopySpec& spec) {
   return spec.target.location.display() == "-" || spec.target.location.display() == "/dev/stdout";
 }
 
+// Many workers hold more connections than the usual 1,024 descriptors allow.
+void AllowManyDescriptors() {
+  constexpr rlim_t kEnough = 1 << 16;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= kEnough) return;
+  limit.rlim_cur = std::min(limit.rlim_max, kEnough);
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Status RunPlan(const Invocation& invocation) {
+  Result<PlanReport> plan;
+  RunInterruptibly([&](const std::stop_token& stop) { plan = PlanCopy(invocation.spec, stop); }, [] {});
+  ARROW_RETURN_NOT_OK(plan);
+  if (invocation.json) {
+    PrintJson(*plan, stdout);
+  } else {
+    Print(stdout, Printable(TextOf(*plan)));
+  }
+  return Status::OK();
+}
+
 Status RunCopy(const Invocation& invocation) {
+  const bool dry_run = invocation.spec.dry_run;
+  if (dry_run && !IsTreeCopy(invocation.spec).ValueOr(false)) return RunPlan(invocation);
   const bool data_on_stdout = WritesToStandardOutput(invocation.spec);
   if (data_on_stdout && invocation.json) return BadUsage("--json and the data cannot both go to standard output");
   Report report;
+  std::deque<PlannedChange> changes;
   {
     Progress progress;
+    progress.tree.on_planned_change = [&](std::string_view action, std::string_view name) {
+      if (invocation.json) {
+        changes.push_back({action, std::string(name)});
+      } else {
+        Print(stdout, Printable(fmt::format("{} {}\n", action, name)));
+      }
+    };
     std::optional<ProgressDisplay> display;
-    if (!invocation.quiet && !(data_on_stdout && ::isatty(STDOUT_FILENO) != 0)) display.emplace(progress);
+    if (!invocation.quiet && !((data_on_stdout || dry_run) && ::isatty(STDOUT_FILENO) != 0)) display.emplace(progress);
     RunInterruptibly([&](const std::stop_token& stop) { report = Copy(invocation.spec, stop, progress); },
                      [&] {
                        if (display) display->Update();
@@ -58,26 +90,21 @@ Status RunCopy(const Invocation& invocation) {
   }
   if (invocation.source_options_need_prefix && !report.status.ok()) report.status = ExplainSourceOptions(report.status);
   Print(stderr, Printable(NotesOf(report.notes)));
-  if (invocation.json) Print(stdout, JsonOf(report));
+  if (invocation.json) PrintJson(report, changes, stdout);
   if (report.status.ok() && !invocation.quiet) Print(stderr, Printable(SummaryOf(report)));
   if (FaultOf(report.status) == Fault::kStopped && !data_on_stdout) {
-    return report.status.WithMessage("interrupted; the target is as it was");
+    return report.status.WithMessage(report.left_as_it_was
+                                         ? "interrupted; the target is as it was"
+                                         : "interrupted; --mode sync copies the files that are missing");
   }
   return report.status;
-}
-
-Status RunPlan(const Invocation& invocation) {
-  Result<PlanReport> plan;
-  RunInterruptibly([&](const std::stop_token& stop) { plan = PlanCopy(invocation.spec, stop); }, [] {});
-  ARROW_RETURN_NOT_OK(plan);
-  Print(stdout, invocation.json ? JsonOf(*plan) : Printable(TextOf(*plan)));
-  return Status::OK();
 }
 
 Status Run(int count, const char* const* arguments) {
   const Result<Invocation> parsed = ParseArguments(count, arguments);
   if (!parsed.ok()) return parsed.status().WithMessage(parsed.status().message(), "\nSee towline --help.");
   const Invocation& invocation = *parsed;
+  AllowManyDescriptors();
   Status status;
   switch (invocation.command) {
     case Invocation::Command::kPrint:

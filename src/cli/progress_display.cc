@@ -28,6 +28,14 @@ bool HasRoomForBar() {
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_col >= kColumnsForBar;
 }
 
+double ShareDone(const TreeProgress& tree) {
+  // What a file costs beside its bytes.
+  constexpr double kBytesPerName = 64 << 10;
+  if (!tree.listed_all) return -1;
+  return (static_cast<double>(tree.bytes_done) + (kBytesPerName * static_cast<double>(tree.files_done))) /
+         (static_cast<double>(tree.bytes_listed) + (kBytesPerName * static_cast<double>(tree.files_listed)));
+}
+
 }  // namespace
 
 ProgressDisplay::ProgressDisplay(const Progress& progress)
@@ -52,17 +60,23 @@ void ProgressDisplay::Update() {
 
 std::string ProgressDisplay::Describe(bool with_bar) {
   if (progress_.phase == Progress::Phase::kPlanning) return "planning";
+  const TreeProgress& tree = progress_.tree;
+  const bool by_files = tree.files_listed > 0;
   const int64_t rows = progress_.rows;
-  const int64_t bytes = progress_.bytes;
-  const bool by_rows = rows > 0 || bytes == 0;
-  const std::string amount = by_rows ? Counted(rows, "row") : Bytes(bytes);
+  const int64_t bytes = by_files ? tree.bytes_copied : progress_.bytes;
+  const bool by_rows = !by_files && (rows > 0 || bytes == 0);
+  std::string amount = by_rows ? Counted(rows, "row") : Bytes(bytes);
   if (progress_.phase == Progress::Phase::kPublishing) return "publishing " + amount;
+  if (by_files) {
+    amount = fmt::format("{} of {}{}, {}", Grouped(tree.files_done), Counted(tree.files_listed, "file"),
+                         tree.listed_all ? "" : " found so far", amount);
+  }
 
   const double seconds = since_copying_.seconds();
   const double rate = static_cast<double>(by_rows ? rows : bytes) / seconds;
   const std::string counts =
       fmt::format("{}, {}/s", amount, by_rows ? Short(rate) + " rows" : Bytes(static_cast<int64_t>(rate)));
-  const double share = progress_.share_done;
+  const double share = by_files ? ShareDone(tree) : progress_.share_done.load();
   // Past its estimate, a copy's end is not known.
   if (share <= 0 || share > 1) return counts;
   const double seconds_left = std::ceil(seconds * (1 - share) / share);

@@ -14,14 +14,31 @@ std::string_view MomentOf(const std::string& consistency) {
   return "no shared moment";
 }
 
+std::string SummaryOfTree(const Report& report) {
+  std::string text = fmt::format("{} {} in {}", report.dry_run ? "Would copy" : "Copied", Bytes(report.bytes_written),
+                                 Counted(report.files_written, "file"));
+  if (!report.dry_run) text += fmt::format(", byte for byte, in {}", Duration(report.seconds));
+  if (report.files_unchanged > 0) text += fmt::format("; {} unchanged", Grouped(report.files_unchanged));
+  if (report.files_deleted > 0) {
+    text += fmt::format("; {} {}", Grouped(report.files_deleted), report.dry_run ? "to delete" : "deleted");
+  }
+  if (report.files_moved > 0) text += fmt::format("; {} removed from the source", Grouped(report.files_moved));
+  return text + ".\n";
+}
+
+std::string SizeOf(const PlanReport& plan) {
+  if (plan.tree_files) return fmt::format("{} in {}", Bytes(plan.estimated_bytes), Counted(*plan.tree_files, "file"));
+  if (plan.estimated_rows + plan.estimated_bytes == 0) return "empty, or not known before it is read";
+  return fmt::format("about {}, {}", Counted(plan.estimated_rows, "row"), Bytes(plan.estimated_bytes));
+}
+
 }  // namespace
 
 std::string SummaryOf(const Report& report) {
+  if (report.whole_files) return SummaryOfTree(report);
   const std::string files = report.files_written > 0 ? fmt::format("{} in {}", Bytes(report.bytes_written),
                                                                    Counted(report.files_written, "file"))
                                                      : "";
-  if (report.whole_files) return fmt::format("Copied {}, byte for byte, in {}.\n", files, Duration(report.seconds));
-
   std::string text =
       fmt::format("Copied {} in {} ({} rows/s){}.\n", Counted(report.rows_written, "row"), Duration(report.seconds),
                   Short(static_cast<double>(report.rows_written) / report.seconds), files.empty() ? "" : ": " + files);
@@ -41,10 +58,7 @@ std::string NotesOf(const std::vector<std::string>& notes) {
 
 std::string TextOf(const PlanReport& plan) {
   std::string text = fmt::format("Splits:     {}: {}\n", Grouped(std::ssize(plan.splits)), plan.method);
-  text += fmt::format("Size:       {}\n", plan.estimated_rows + plan.estimated_bytes == 0
-                                              ? "empty, or not known before it is read"
-                                              : fmt::format("about {}, {}", Counted(plan.estimated_rows, "row"),
-                                                            Bytes(plan.estimated_bytes)));
+  text += fmt::format("Size:       {}\n", SizeOf(plan));
   text += fmt::format("Workers:    up to {}\nReads:      {}\n", plan.workers, MomentOf(plan.consistency));
   if (!plan.atomic_unit.empty()) text += fmt::format("Publishes:  {}\n", plan.atomic_unit);
   for (const auto& column : plan.columns) {

@@ -1,5 +1,8 @@
 #include "engine/columns.h"
 
+#include <arrow/array/util.h>
+#include <arrow/scalar.h>
+
 #include <algorithm>
 #include <set>
 
@@ -32,6 +35,10 @@ Result<SourceHints> HintsFor(const CopySpec& spec, const SinkTraits& target) {
     retyped.push_back(source_name(retype.column));
     ARROW_ASSIGN_OR_RAISE(hints.types[retyped.back()], At("--type " + retype.column, ParseTypeName(retype.type)));
   }
+  for (const AddedColumn& added : spec.constants) {
+    hints.types.erase(added.name);
+    retyped.push_back(added.name);
+  }
   if (!target.existing) return hints;
   for (const auto& field : target.existing->fields()) {
     const bool fed_by_another = !FindColumn(new_names, field->name()) && FindColumn(old_names, field->name());
@@ -40,6 +47,38 @@ Result<SourceHints> HintsFor(const CopySpec& spec, const SinkTraits& target) {
     hints.types[name] = field->type();
   }
   return hints;
+}
+
+Result<Constants> Constants::Make(const std::shared_ptr<arrow::Schema>& input, std::vector<AddedColumn> added) {
+  Constants constants;
+  constants.output_ = input;
+  for (const AddedColumn& column : added) {
+    if (!arrow::StringScalar(column.name + ' ' + column.text).ValidateFull().ok()) {
+      return BadUsage("--add-column {} is not valid UTF-8", Excerpt(column.name));
+    }
+    arrow::Schema& schema = *constants.output_;
+    if (!schema.GetAllFieldIndices(column.name).empty()) {
+      return Failure("--add-column: there is a column named {} already", Excerpt(column.name));
+    }
+    ARROW_ASSIGN_OR_RAISE(constants.output_,
+                          schema.AddField(schema.num_fields(), arrow::field(column.name, arrow::utf8())));
+  }
+  constants.longest_.resize(added.size());
+  constants.added_ = std::move(added);
+  return constants;
+}
+
+Result<Rows> Constants::Apply(const Rows& rows) {
+  if (added_.empty()) return rows;
+  arrow::ArrayVector columns = rows->columns();
+  for (size_t i = 0; i < added_.size(); ++i) {
+    if (!longest_[i] || longest_[i]->length() < rows->num_rows()) {
+      ARROW_ASSIGN_OR_RAISE(longest_[i],
+                            arrow::MakeArrayFromScalar(arrow::StringScalar(added_[i].text), rows->num_rows()));
+    }
+    columns.push_back(longest_[i]->Slice(0, rows->num_rows()));
+  }
+  return arrow::RecordBatch::Make(output_, rows->num_rows(), std::move(columns));
 }
 
 Result<Reshape> ShapeColumns(const std::shared_ptr<arrow::Schema>& schema, const std::vector<std::string>& select,

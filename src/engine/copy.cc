@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "connectors/files/files.h"
 #include "engine/columns.h"
 #include "engine/route.h"
 #include "engine/row_filter.h"
@@ -19,10 +18,12 @@ constexpr int64_t kOrderedTextSplitBytes = 4 << 20;
 // One copy, from opening both ends to the commit.
 class Job {
  public:
-  Job(const CopySpec& spec, RunContext& context) : spec_(spec), context_(context) {}
+  Job(const CopySpec& spec, Progress& progress, RunContext& context)
+      : spec_(spec), progress_(progress), context_(context) {}
 
   Status Open() {
     ARROW_ASSIGN_OR_RAISE(route_, FindRoute(spec_));
+    if (route_.whole_files) return OpenTreeEnds();
     if (route_.to != nullptr) ARROW_RETURN_NOT_OK(OpenSink());
     return OpenSource();
   }
@@ -44,28 +45,37 @@ class Job {
       if (!split) break;
       report.splits.push_back(*std::move(split));
     }
+    if (route_.whole_files) {
+      report.tree_files = progress_.tree.files_listed;
+      report.estimated_bytes = progress_.tree.bytes_listed;
+    }
     report.notes = context_.notes();
     return report;
   }
 
-  Status Run(Progress& progress, Report& report) {
+  Status Run(Report& report) {
+    if (spec_.dry_run && !route_.whole_files) return BadUsage("the dry run of a table copy is its plan");
+    report.dry_run = spec_.dry_run;
+    report.left_as_it_was = traits_.revocable || spec_.dry_run;
     report.whole_files = route_.whole_files;
     report.atomic_unit = traits_.atomic_unit;
-    Result<std::vector<Receipt>> receipts = Stage(progress, report);
+    Result<std::vector<Receipt>> receipts = Stage(report);
     if (FaultOf(receipts.status()) == Fault::kWidened && traits_.revocable) {
-      progress.phase = Progress::Phase::kPlanning;
+      progress_.phase = Progress::Phase::kPlanning;
       sink_.reset();
       const Status widened = source_->Widen();
       // A source that cannot start again has said what to do in its first error.
       if (!widened.ok()) return FaultOf(widened) == Fault::kFatal && !CanReadAgain() ? receipts.status() : widened;
       ARROW_RETURN_NOT_OK(OpenSink());
-      receipts = Stage(progress, report);
+      receipts = Stage(report);
     }
     ARROW_RETURN_NOT_OK(receipts);
 
-    progress.phase = Progress::Phase::kPublishing;
+    progress_.phase = Progress::Phase::kPublishing;
     source_.reset();
     ARROW_RETURN_NOT_OK(context_.CheckStop());
+    // A move goes on after its files are published.
+    if (spec_.tree.move && !spec_.dry_run) report.left_as_it_was = false;
     ARROW_ASSIGN_OR_RAISE(const Published published, sink_->Commit(*receipts));
     report.rows_written = report.rows_read;
     report.files_written = published.files;
@@ -74,20 +84,28 @@ class Job {
   }
 
  private:
+  Status OpenTreeEnds() {
+    sink_context_.emplace(&context_);
+    ARROW_ASSIGN_OR_RAISE(Tree tree, OpenTree(spec_, progress_.tree, context_));
+    source_ = std::move(tree.source);
+    sink_ = std::move(tree.sink);
+    route_.workers = tree.workers;
+    if (sink_) traits_ = sink_->traits();
+    return Status::OK();
+  }
+
   Status OpenSink() {
     sink_context_.emplace(&context_);
-    ARROW_ASSIGN_OR_RAISE(
-        sink_, route_.whole_files
-                   ? OpenTreeSink(spec_.target, *sink_context_)
-                   : route_.to->open_sink(spec_.target, route_.from->source_name(spec_.source), *sink_context_));
+    ARROW_ASSIGN_OR_RAISE(sink_,
+                          route_.to->open_sink(spec_.target, route_.from->source_name(spec_.source), *sink_context_));
     traits_ = sink_->traits();
     return Status::OK();
   }
 
   Status OpenSource() {
-    if (route_.whole_files) return OpenTreeSource(spec_.source, context_).Value(&source_);
     ARROW_ASSIGN_OR_RAISE(SourceHints hints, HintsFor(spec_, traits_));
     SourceSpec source = spec_.source;
+    std::erase_if(source.select, [&](const std::string& name) { return IsAdded(name); });
     if (FiltersHere()) {
       // The filter compares values, not their text, and may name columns that are not selected.
       hints.text_target = false;
@@ -97,6 +115,9 @@ class Job {
   }
 
   bool FiltersHere() const { return !route_.from->database && !spec_.source.where.empty(); }
+  bool IsAdded(const std::string& name) const {
+    return std::ranges::contains(spec_.constants, name, &AddedColumn::name);
+  }
   bool CanReadAgain() const { return route_.from->database || !source_->name().empty(); }
 
   Result<RowSteps> MakeSteps() const {
@@ -108,7 +129,14 @@ class Job {
       steps.where = spec_.source.where;
       select = spec_.source.select;
     }
-    ARROW_ASSIGN_OR_RAISE(steps.reshape, ShapeColumns(source_->schema(), select, spec_));
+    if (std::ranges::any_of(spec_.source.select, [&](const std::string& name) { return IsAdded(name); })) {
+      select = spec_.source.select;
+    }
+    for (const AddedColumn& added : spec_.constants) {
+      if (!select.empty() && !std::ranges::contains(select, added.name)) select.push_back(added.name);
+    }
+    ARROW_ASSIGN_OR_RAISE(steps.constants, Constants::Make(source_->schema(), spec_.constants));
+    ARROW_ASSIGN_OR_RAISE(steps.reshape, ShapeColumns(steps.constants.schema(), select, spec_));
     if (!route_.whole_files && steps.reshape.schema()->num_fields() == 0) {
       return Failure("{} has no columns", spec_.source.location.display());
     }
@@ -121,9 +149,9 @@ class Job {
     return source_->MakePlan(request);
   }
 
-  Result<std::vector<Receipt>> Stage(Progress& progress, Report& report) {
+  Result<std::vector<Receipt>> Stage(Report& report) {
     ARROW_ASSIGN_OR_RAISE(const RowSteps steps, MakeSteps());
-    const std::string wire_format = spec_.retypes.empty() ? source_->wire_format() : "";
+    const std::string wire_format = spec_.retypes.empty() && spec_.constants.empty() ? source_->wire_format() : "";
     if (!wire_format.empty() && sink_->AcceptsWire(wire_format, *steps.reshape.schema())) source_->UseWire();
     ARROW_ASSIGN_OR_RAISE(Plan plan, MakePlan());
     report.method = plan.method;
@@ -131,12 +159,13 @@ class Job {
     report.files_read = plan.files;
     ARROW_RETURN_NOT_OK(sink_->Begin(steps.reshape.schema()));
 
-    progress.phase = Progress::Phase::kCopying;
+    progress_.phase = Progress::Phase::kCopying;
     return RunTransfer({*source_, *sink_, plan, steps, route_.workers, traits_.ordered, context_, *sink_context_},
-                       progress, report);
+                       progress_, report);
   }
 
   const CopySpec& spec_;
+  Progress& progress_;
   RunContext& context_;
   std::optional<RunContext> sink_context_;
   Route route_;
@@ -157,17 +186,35 @@ auto Guarded(const std::stop_token& interrupt, Work work) -> decltype(work()) {
   }
 }
 
+// Also after an error, since files may have been published one by one.
+void CountFiles(const TreeProgress& tree, Report& report) {
+  report.files_read = tree.files_copied;
+  report.bytes_read = tree.bytes_copied;
+  report.files_unchanged = tree.files_unchanged;
+  report.files_deleted = tree.files_deleted;
+  report.files_moved = tree.files_moved;
+  if (report.left_as_it_was) return;
+  report.files_written = report.files_read;
+  report.bytes_written = report.bytes_read;
+}
+
 }  // namespace
+
+Result<bool> IsTreeCopy(const CopySpec& spec) {
+  ARROW_ASSIGN_OR_RAISE(const Route route, FindRoute(spec));
+  return route.whole_files;
+}
 
 Report Copy(const CopySpec& spec, const std::stop_token& interrupt, Progress& progress) {
   const Stopwatch stopwatch;
   RunContext context(interrupt);
   Report report{.run_id = context.run_id()};
   report.status = Guarded(interrupt, [&] {
-    Job job(spec, context);
+    Job job(spec, progress, context);
     ARROW_RETURN_NOT_OK(job.Open());
-    return job.Run(progress, report);
+    return job.Run(report);
   });
+  if (report.whole_files) CountFiles(progress.tree, report);
   report.notes = context.notes();
   report.seconds = stopwatch.seconds();
   return report;
@@ -176,7 +223,8 @@ Report Copy(const CopySpec& spec, const std::stop_token& interrupt, Progress& pr
 Result<PlanReport> PlanCopy(const CopySpec& spec, const std::stop_token& interrupt) {
   RunContext context(interrupt);
   return Guarded(interrupt, [&]() -> Result<PlanReport> {
-    Job job(spec, context);
+    Progress unwatched;
+    Job job(spec, unwatched, context);
     ARROW_RETURN_NOT_OK(job.Open());
     return job.Describe();
   });

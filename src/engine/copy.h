@@ -8,8 +8,11 @@
 
 namespace towline {
 
-// Pins, plans, carries and commits. Where the report's status is an error, the target is as it was.
+// Pins, plans, carries and commits. Only a tree can be copied as a dry run: for a table, that is PlanCopy.
 Report Copy(const CopySpec& spec, const std::stop_token& interrupt, Progress& progress);
+
+// Whether files go to a folder byte for byte.
+Result<bool> IsTreeCopy(const CopySpec& spec);
 
 // What Copy would do. The target may be left empty. Changes nothing.
 Result<PlanReport> PlanCopy(const CopySpec& spec, const std::stop_token& interrupt);

@@ -3,9 +3,11 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "connectors/files/tree.h"
 #include "core/split.h"
 #include "core/status.h"
 
@@ -26,6 +28,9 @@ struct Report {
   int64_t rows_written = 0;
   int64_t files_read = 0;
   int64_t files_written = 0;
+  int64_t files_unchanged = 0;
+  int64_t files_deleted = 0;
+  int64_t files_moved = 0;
   int64_t bytes_read = 0;
   int64_t bytes_written = 0;
   double seconds = 0;
@@ -33,7 +38,9 @@ struct Report {
   std::string method;
   std::string consistency;
   std::string atomic_unit;
-  bool whole_files = false;  // Files were copied byte for byte, and rows not counted.
+  bool whole_files = false;    // Files were copied byte for byte, and rows not counted.
+  bool dry_run = false;        // The counts tell what would have been done.
+  bool left_as_it_was = true;  // After an error: nothing of the copy shows at the target.
   std::vector<std::string> notes;
   std::vector<SplitReport> splits;  // In planned order.
 };
@@ -51,6 +58,7 @@ struct PlanReport {
   int workers = 0;
   int64_t estimated_rows = 0;
   int64_t estimated_bytes = 0;
+  std::optional<int64_t> tree_files;  // Set for a tree, whose splits hold files: see FilesOfSplit.
   std::vector<std::string> notes;
   std::vector<Split> splits;
 };
@@ -65,6 +73,8 @@ struct Progress {
 
   // From 0 to 1, and negative where the source's size is not known.
   std::atomic<double> share_done = -1;
+
+  TreeProgress tree;
 };
 
 }  // namespace towline

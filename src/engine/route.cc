@@ -39,6 +39,8 @@ Status CheckSource(const SourceSpec& source, const Connector& connector) {
     return BadUsage("give either --table or --query to say what to read from {}", source.location.display());
   } else if (source.file != FileOptions()) {
     return BadUsage("{} is not a file, so file options do not apply to it", source.location.display());
+  } else if (source.filter != FileFilter() || !source.path_column.empty()) {
+    return BadUsage("--add-path-column and filters such as --include are for files, not for a database");
   }
   return CheckSplit(source.split, connector.database);
 }
@@ -46,20 +48,60 @@ Status CheckSource(const SourceSpec& source, const Connector& connector) {
 Status CheckTargetOptions(const CopySpec& spec, const Route& route) {
   const TargetSpec& target = spec.target;
   if (route.to->database) {
-    if (target.file == FileOptions()) return Status::OK();
+    if (target.file == FileOptions() && !target.max_file_rows && !target.max_file_bytes) return Status::OK();
     return BadUsage("{} is not a file, so file options do not apply to it", target.location.display());
   }
   if (!target.table.empty()) return BadUsage("--to-table is for a database target");
-  if (target.mode != Mode::kReplace) return Status::OK();
+  if (target.mode != Mode::kReplace || route.whole_files) return Status::OK();
   return files::CheckReplaceable(target.location, spec.source.location);
 }
 
-bool CopiesWholeFiles(const CopySpec& spec, const Route& route) {
+bool AsksForChange(const CopySpec& spec) {
   const SourceSpec& source = spec.source;
-  if (route.from->database || route.to == nullptr || route.to->database) return false;
-  return IsFolderTarget(spec.target.location) && !local::IsPipe(std::string(source.location.path())) &&
-         source.file == FileOptions() && spec.target.file == FileOptions() && source.select.empty() &&
-         source.where.empty() && !source.limit && spec.renames.empty() && spec.retypes.empty();
+  const TargetSpec& target = spec.target;
+  return source.file != FileOptions() || !source.select.empty() || !source.where.empty() || source.limit ||
+         !source.path_column.empty() || target.file != FileOptions() || target.max_file_rows || target.max_file_bytes ||
+         !spec.renames.empty() || !spec.retypes.empty() || !spec.constants.empty() ||
+         spec.tree.layout == Layout::kMerge;
+}
+
+// The first option given that only a tree has. Empty for none.
+std::string_view TreeOptionOf(const CopySpec& spec) {
+  const TreeSpec& tree = spec.tree;
+  if (spec.target.mode == Mode::kSync) return "--mode sync";
+  if (tree.move) return "--move";
+  if (tree.preserve_permissions) return "--preserve";
+  if (tree.max_unit_bytes) return "--max-bytes";
+  if (tree.layout == Layout::kPreserve) return "--layout preserve";
+  return tree.layout == Layout::kFlatten ? "--layout flatten" : "";
+}
+
+bool CopiesWholeFiles(const CopySpec& spec, const Route& route) {
+  if (route.from->database || AsksForChange(spec)) return false;
+  if (route.from->local && local::IsPipe(std::string(spec.source.location.path()))) return false;
+  if (route.to == nullptr) return !TreeOptionOf(spec).empty();
+  return !route.to->database && IsFolderTarget(spec.target.location);
+}
+
+Status CheckTreeOptions(const CopySpec& spec, const Route& route) {
+  const TreeSpec& tree = spec.tree;
+  if (tree.delete_extra && spec.target.mode != Mode::kSync) return BadUsage("--delete goes with --mode sync");
+  if (tree.max_deletes && !tree.delete_extra) return BadUsage("--max-delete goes with --delete");
+  if (tree.delete_extra && (tree.move || tree.layout == Layout::kFlatten || !spec.source.filter.list_path.empty())) {
+    return BadUsage("--delete does not go with --move, --layout flatten or --files-from");
+  }
+  if (tree.layout == Layout::kMerge && route.to != nullptr &&
+      (route.to->database || IsFolderTarget(spec.target.location))) {
+    return BadUsage("--layout merge needs one file as the target, such as all.csv");
+  }
+  if (route.whole_files) {
+    const SplitSpec& split = spec.source.split;
+    if (split.kind == SplitKind::kAuto && !split.count) return Status::OK();
+    return BadUsage("files that are copied byte for byte are cut by --max-bytes, not by --split or --splits");
+  }
+  if (TreeOptionOf(spec).empty()) return Status::OK();
+  return BadUsage("{} is for files that go to a folder (a target that ends in /) with no option that changes them",
+                  TreeOptionOf(spec));
 }
 
 std::string_view ServerOf(const Location& location) {
@@ -70,11 +112,15 @@ std::string_view ServerOf(const Location& location) {
 }
 
 Result<int> MostWorkers(const CopySpec& spec, const Route& route) {
-  const bool from_server = !route.from->local;
-  const bool to_server = route.to != nullptr && !route.to->local;
-  const int cores = static_cast<int>(std::thread::hardware_concurrency());
-  const int workers = spec.parallel.value_or(
-      std::clamp(cores, 2, from_server || to_server ? kMostDefaultConnections : kMostDefaultWorkers));
+  const bool from_server = route.from->database && !route.from->local;
+  const bool to_server = route.to != nullptr && route.to->database && !route.to->local;
+  const auto is_remote_store = [](const Connector* end) { return end != nullptr && !end->database && !end->local; };
+  const bool remote_store = is_remote_store(route.from) || is_remote_store(route.to);
+  // While one worker waits for a store, another uses the core.
+  const int wanted = static_cast<int>(std::thread::hardware_concurrency()) * (remote_store ? 2 : 1);
+  int workers = spec.parallel.value_or(
+      std::clamp(wanted, 2, from_server || to_server ? kMostDefaultConnections : kMostDefaultWorkers));
+  if (remote_store) workers = std::min(workers, spec.max_connections.value_or(workers));
   if (!spec.max_connections || !(from_server || to_server)) return workers;
   const bool one_server = from_server && to_server && ServerOf(spec.source.location) == ServerOf(spec.target.location);
   if (one_server && *spec.max_connections < 2) return BadUsage("a copy within one server needs --max-connections 2");
@@ -89,9 +135,10 @@ Result<Route> FindRoute(const CopySpec& spec) {
   ARROW_RETURN_NOT_OK(CheckSource(spec.source, *route.from));
   if (!spec.target.location.display().empty()) {
     ARROW_ASSIGN_OR_RAISE(route.to, ConnectorFor(spec.target.location));
-    ARROW_RETURN_NOT_OK(CheckTargetOptions(spec, route));
   }
   route.whole_files = CopiesWholeFiles(spec, route);
+  ARROW_RETURN_NOT_OK(CheckTreeOptions(spec, route));
+  if (route.to != nullptr) ARROW_RETURN_NOT_OK(CheckTargetOptions(spec, route));
   ARROW_ASSIGN_OR_RAISE(route.workers, MostWorkers(spec, route));
   // The first rows of files are those that one worker meets first.
   if (spec.source.limit && !route.from->database) route.workers = 1;

@@ -10,7 +10,7 @@ struct Route {
   const Connector* from = nullptr;
   const Connector* to = nullptr;  // Null in a plan that names no target.
   bool whole_files = false;       // Files go to a folder, and no option asks for a change.
-  int workers = 1;                // At most.
+  int workers = 1;                // At most. A tree chooses its own.
 };
 
 // Refuses options that do not go with these connectors or with each other.

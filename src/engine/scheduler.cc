@@ -6,8 +6,10 @@
 
 namespace towline {
 
-Scheduler::Scheduler(Source& source, SplitQueue& splits, bool ordered, const std::stop_token& stop)
-    : source_(source), splits_(splits), ordered_(ordered), on_stop_(stop, [this] { End(); }) {}
+Scheduler::Scheduler(Source& source, Plan& plan, bool ordered, const std::stop_token& stop)
+    : source_(source), splits_(*plan.splits), split_count_(plan.split_count), ordered_(ordered), on_stop_(stop, [this] {
+        End();
+      }) {}
 
 Result<std::optional<Scheduler::Piece>> Scheduler::Take(bool has_reader) {
   std::unique_lock lock(mutex_);
@@ -26,7 +28,7 @@ Result<std::optional<Scheduler::Piece>> Scheduler::Take(bool has_reader) {
         streams_.push_back({split_number, std::move(split)});
         continue;
       }
-      ARROW_RETURN_NOT_OK(LookAhead());
+      if (split_count_ >= 0) ARROW_RETURN_NOT_OK(LookAhead());
       return Piece{.number = pieces_++, .split_number = split_number, .split = std::move(split)};
     } else {
       changed_.wait(lock, ended(), [&] { return streams_.empty() || idle_stream() != streams_.end(); });
@@ -35,15 +37,19 @@ Result<std::optional<Scheduler::Piece>> Scheduler::Take(bool has_reader) {
   return std::nullopt;
 }
 
-Result<int> Scheduler::UsefulWorkers(int most, int64_t split_count) {
+Result<int> Scheduler::UsefulWorkers(int most) {
+  if (split_count_ < 0) return most;
   ARROW_RETURN_NOT_OK(LookAhead());
-  return next_ && next_->streamed ? most : static_cast<int>(std::clamp<int64_t>(split_count, 1, most));
+  return next_ && next_->streamed ? most : static_cast<int>(std::clamp<int64_t>(split_count_, 1, most));
 }
 
 // Knowing early that nothing is left frees the workers that are still waiting for a connection.
 Status Scheduler::LookAhead() {
   if (!next_ && !queue_empty_) {
-    ARROW_ASSIGN_OR_RAISE(next_, splits_.Next());
+    Result<std::optional<Split>> next = splits_.Next();
+    // A queue that has failed must not be asked again: its end would pass for the end of the source.
+    if (!next.ok()) End();
+    ARROW_ASSIGN_OR_RAISE(next_, std::move(next));
     queue_empty_ = !next_;
   }
   if (queue_empty_ && streams_.empty()) End();

@@ -24,15 +24,16 @@ class Scheduler {
     double fetch_seconds = 0;
   };
 
-  // With `ordered`, pieces are numbered in the source's order, so only one stream is open at a time.
-  Scheduler(Source& source, SplitQueue& splits, bool ordered, const std::stop_token& stop);
+  // With `ordered`, pieces are numbered in the source's order, so only one stream is open at a time. A plan
+  // with a negative split_count is cut while it runs, and its queue may make a worker wait.
+  Scheduler(Source& source, Plan& plan, bool ordered, const std::stop_token& stop);
 
   // Waits for a piece. Empty when there is no more work, or when the next piece is a split and the worker has no
   // Reader.
   Result<std::optional<Piece>> Take(bool has_reader);
 
   // How many workers can be kept busy, of `most`. Call it before Take.
-  Result<int> UsefulWorkers(int most, int64_t split_count);
+  Result<int> UsefulWorkers(int most);
 
   // Gives out nothing more.
   void End() { ended_.request_stop(); }
@@ -42,6 +43,7 @@ class Scheduler {
 
   // Once the workers are done: how many pieces were given out, and the range of every split that was started.
   int64_t piece_count() const { return pieces_; }
+  bool gave_out_all() const { return queue_empty_ && streams_.empty(); }
   const std::vector<std::string>& ranges() const { return ranges_; }
 
  private:
@@ -57,6 +59,7 @@ class Scheduler {
 
   Source& source_;
   SplitQueue& splits_;
+  int64_t split_count_;
   bool ordered_;
   std::stop_source ended_;
   std::stop_callback<std::function<void()>> on_stop_;

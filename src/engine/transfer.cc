@@ -19,7 +19,7 @@ class Crew {
   Crew(const Transfer& transfer, Progress& progress)
       : transfer_(transfer),
         progress_(progress),
-        scheduler_(transfer.source, *transfer.plan.splits, transfer.ordered, transfer.context.stop_token()) {
+        scheduler_(transfer.source, transfer.plan, transfer.ordered, transfer.context.stop_token()) {
     progress.rows = progress.bytes = 0;
     progress.share_done = -1;
   }
@@ -94,7 +94,8 @@ class Crew {
   Status CheckSourceWasCovered() const {
     const Plan& plan = transfer_.plan;
     if (transfer_.steps.limit) return Status::OK();
-    if (std::ssize(scheduler_.ranges()) != plan.split_count) {
+    if (!scheduler_.gave_out_all()) return Failure("not every split was read");
+    if (plan.split_count >= 0 && std::ssize(scheduler_.ranges()) != plan.split_count) {
       return Failure("only {} of {} splits were read", scheduler_.ranges().size(), plan.split_count);
     }
     if (!plan.exact_rows || *plan.exact_rows == scanned_rows_) return Status::OK();
@@ -136,7 +137,8 @@ class Crew {
 // Carries pieces from read to write on one thread.
 class Worker {
  public:
-  Worker(Crew& crew, int number) : crew_(crew), transfer_(crew.transfer()), number_(number) {}
+  Worker(Crew& crew, int number)
+      : crew_(crew), transfer_(crew.transfer()), number_(number), constants_(transfer_.steps.constants) {}
 
   // An error is reported while the Reader and Writer still live, since closing them can take time.
   void Run() {
@@ -223,6 +225,7 @@ class Worker {
     }
     Count(scanned, rows->num_rows());
     if (rows->num_rows() > 0) {
+      ARROW_ASSIGN_OR_RAISE(rows, constants_.Apply(rows));
       ARROW_ASSIGN_OR_RAISE(rows, transfer_.steps.reshape.Apply(rows));
       ARROW_RETURN_NOT_OK(writer_->Write(rows));
     }
@@ -243,6 +246,7 @@ class Worker {
   Crew& crew_;
   const Transfer& transfer_;
   int number_;
+  Constants constants_;
   std::unique_ptr<Reader> reader_;
   std::unique_ptr<Writer> writer_;
   std::unique_ptr<RowFilter> filter_;
@@ -256,7 +260,7 @@ class Worker {
 
 Result<std::vector<Receipt>> RunTransfer(const Transfer& transfer, Progress& progress, Report& report) {
   Crew crew(transfer, progress);
-  ARROW_ASSIGN_OR_RAISE(const int workers, crew.scheduler().UsefulWorkers(transfer.workers, transfer.plan.split_count));
+  ARROW_ASSIGN_OR_RAISE(const int workers, crew.scheduler().UsefulWorkers(transfer.workers));
   {
     std::vector<std::jthread> threads;
     for (int number = 1; number < workers; ++number) {

@@ -6,6 +6,7 @@
 
 #include "core/sink.h"
 #include "core/source.h"
+#include "engine/columns.h"
 #include "engine/report.h"
 #include "types/reshape.h"
 
@@ -15,6 +16,7 @@ namespace towline {
 struct RowSteps {
   std::string where;             // For a source that cannot filter.
   std::optional<int64_t> limit;  // Likewise. Needs a single worker.
+  Constants constants;
   Reshape reshape;
 };
 

@@ -103,11 +103,12 @@ class Lister {
   Status TakeListedFolder(const Entry& folder, bool holds_entries, Harvest& harvest) const {
     if (!TakesFolder(folder)) return Status::OK();
     std::optional<Entry> taken = folder;
-    if (!traits_.real_folders && holds_entries && !folder.key.empty() && folder.modified_ns == 0) {
+    const bool real = traits_.real_folders || IsBucketKey(folder.key);
+    if (!real && holds_entries && folder.modified_ns == 0) {
       ARROW_ASSIGN_OR_RAISE(taken, store_->Stat(folder.key));
       if (!taken || taken->modified_ns == 0) return Status::OK();
     }
-    harvest.found.push_back({*std::move(taken), base_.size(), holds_entries && traits_.real_folders});
+    harvest.found.push_back({*std::move(taken), base_.size(), holds_entries && real});
     return Status::OK();
   }
 
@@ -291,6 +292,12 @@ Result<Origin> FindOrigin(const Place& place) {
   return origin;
 }
 
+Status MissingPlace(const Place& place, const Origin& origin) {
+  const std::string url = place.store->UrlOf(place.key);
+  return origin.glob.empty() ? Failure("cannot read {}: no such file or folder", url)
+                             : Failure("{} matches no file", url);
+}
+
 Result<std::unique_ptr<Walk>> StartWalk(const Place& place, const WalkOptions& options, RunContext& context) {
   ARROW_ASSIGN_OR_RAISE(const Origin origin, FindOrigin(place));
   return StartWalk(place, origin, options, context);
@@ -298,21 +305,21 @@ Result<std::unique_ptr<Walk>> StartWalk(const Place& place, const WalkOptions& o
 
 Result<std::unique_ptr<Walk>> StartWalk(const Place& place, const Origin& origin, const WalkOptions& options,
                                         RunContext& context) {
-  const std::string url = place.store->UrlOf(place.key);
   const std::string& list_path = options.filter.list_path;
-  const Status unmatched = origin.glob.empty() ? Status::OK() : Failure("{} matches no file", url);
   if (!list_path.empty() && (origin.file || !origin.glob.empty())) {
     return BadUsage("--files-from needs a folder as the source");
   }
   // A store that cannot list, such as HTTP, has no folders but can look up names.
-  if (!origin.exists() && list_path.empty()) return unmatched & Failure("cannot read {}: no such file or folder", url);
+  if (!origin.exists() && list_path.empty()) return MissingPlace(place, origin);
 
   const bool hidden = options.hidden || origin.file || !list_path.empty();
   ARROW_ASSIGN_OR_RAISE(Selection selection, Selection::Make(origin.glob, options.filter, hidden));
   auto walk = std::make_unique<ParallelWalk>(Lister(place.store, origin.base, std::move(selection), options),
                                              std::clamp(place.store->traits().useful_requests, 1, kMostListingThreads),
                                              context);
-  ARROW_RETURN_NOT_OK(walk->Start(origin, list_path, options.filter == FileFilter() ? unmatched : Status::OK()));
+  // A filter may leave nothing, as when no file is new.
+  const bool must_match = !origin.glob.empty() && options.filter == FileFilter();
+  ARROW_RETURN_NOT_OK(walk->Start(origin, list_path, must_match ? MissingPlace(place, origin) : Status::OK()));
   return walk;
 }
 

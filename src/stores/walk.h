@@ -16,7 +16,7 @@ struct Found {
   // Of the key: up to the folder that was named, a file's own folder, or a glob's first wildcard.
   size_t base_size = 0;
 
-  bool holds_entries = false;  // A real folder that is not empty.
+  bool holds_entries = false;  // A real folder or a bucket that is not empty.
 
   std::string_view relative_key() const { return std::string_view(entry.key).substr(base_size); }
 };
@@ -40,6 +40,12 @@ struct Origin {
 };
 
 Result<Origin> FindOrigin(const Place& place);
+
+// The error for a place that does not exist, or a glob that matches nothing.
+Status MissingPlace(const Place& place, const Origin& origin);
+
+// Of an account or a bucket, in a store that has those.
+inline bool IsBucketKey(std::string_view folder) { return folder.find('/') + 1 == folder.size(); }
 
 // Lists a file, a folder at any depth, or a glob (*, ?, [a-z], **), on its own threads and a bounded way ahead of its
 // caller. A glob lists only the folders that can match, and a key that exists as it is spelled is no glob. Anything

@@ -14,10 +14,6 @@ std::string FileSourceName(const SourceSpec& spec);
 
 Result<std::unique_ptr<Sink>> OpenFileSink(const TargetSpec& spec, const std::string& source_name, RunContext& context);
 
-// Files that go to a folder as they are, with every name.
-Result<std::unique_ptr<Source>> OpenTreeSource(const SourceSpec& spec, RunContext& context);
-Result<std::unique_ptr<Sink>> OpenTreeSink(const TargetSpec& spec, RunContext& context);
-
 bool IsFolderTarget(const Location& location);
 
 // From the spec, else the extension. A folder gets Parquet and a pipe CSV.

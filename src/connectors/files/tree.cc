@@ -1,145 +1,127 @@
-// Byte-for-byte copies of files into a folder.
+#include "connectors/files/tree.h"
+
 #include <algorithm>
 #include <filesystem>
 
-#include "connectors/files/files.h"
-#include "connectors/files/target.h"
-#include "stores/local/input.h"
-#include "stores/local/output.h"
-#include "stores/local/staging.h"
+#include "connectors/files/tree_job.h"
+#include "stores/local/listing.h"
+#include "stores/local/store.h"
 #include "stores/registry.h"
+#include "stores/walk_selection.h"
 
 namespace towline {
+namespace tree {
 namespace {
 
-// What a file costs beside its bytes, so that small files are spread over the workers too.
-constexpr int64_t kBytesPerName = 64 << 10;
+bool IsOnThisMachine(const Location& location) { return location.scheme().empty() || location.scheme() == "file"; }
 
-class TreeSource final : public Source {
- public:
-  TreeSource(std::string name, std::vector<local::ListedFile> files)
-      : name_(std::move(name)), files_(std::move(files)) {
-    std::ranges::stable_sort(files_, std::greater(), &local::ListedFile::bytes);
-  }
-
-  std::string name() const override { return name_; }
-  std::shared_ptr<arrow::Schema> schema() const override { return arrow::schema(arrow::FieldVector{}); }
-
-  Result<Plan> MakePlan(const PlanRequest& request) override {
-    std::vector<Split> splits;
-    for (int64_t next = 0; next < std::ssize(files_);) {
-      Split split{.range = files_[next].relative_path, .begin = next};
-      while (next < std::ssize(files_) &&
-             split.estimated_bytes + ((next - split.begin) * kBytesPerName) < request.split_bytes) {
-        split.estimated_bytes += files_[next++].bytes;
-      }
-      split.end = next;
-      if (next - split.begin > 1) split.range += fmt::format(" and {} more", next - split.begin - 1);
-      splits.push_back(std::move(split));
-    }
-    Plan plan = Plan::Of(std::move(splits), "whole files, largest first", "files");
-    plan.files = std::ssize(files_);
-    return plan;
-  }
-
-  Result<std::unique_ptr<Reader>> OpenReader(int /*worker*/, std::stop_token /*unwanted*/) override {
-    return std::make_unique<TreeReader>(files_);
-  }
-
- private:
-  class TreeReader final : public Reader {
-   public:
-    explicit TreeReader(const std::vector<local::ListedFile>& files) : files_(files) {}
-
-    Status Read(const Split& split, const Emit& emit) override {
-      for (int64_t i = split.begin; i < split.end; ++i) {
-        const local::ListedFile& file = files_[i];
-        ARROW_RETURN_NOT_OK(emit(WholeFile{file.path, file.relative_path, file.bytes}));
-        ARROW_RETURN_NOT_OK(local::CheckUnchanged(file));
-        bytes_read_ += file.bytes;
-      }
-      return Status::OK();
-    }
-
-    int64_t bytes_read() const override { return bytes_read_; }
-
-   private:
-    const std::vector<local::ListedFile>& files_;
-    int64_t bytes_read_ = 0;
-  };
-
-  std::string name_;
-  std::vector<local::ListedFile> files_;
-};
-
-class TreeSink final : public Sink {
- public:
-  TreeSink(const TargetSpec& spec, RunContext& context)
-      : path_(spec.location.path()), mode_(spec.mode), context_(context) {}
-
-  SinkTraits traits() const override { return {.atomic_unit = "the whole folder"}; }
-
-  Status Begin(const std::shared_ptr<arrow::Schema>& /*schema*/) override {
-    return local::Staging::Begin(path_, local::Staging::Kind::kFolder, context_).Value(&staging_);
-  }
-
-  Result<std::unique_ptr<Writer>> OpenWriter(int /*worker*/, std::stop_token /*unwanted*/) override {
-    return std::make_unique<TreeWriter>(*this);
-  }
-
-  Result<Published> Commit(const std::vector<Receipt>& /*receipts*/) override {
-    ARROW_RETURN_NOT_OK(mode_ == Mode::kReplace ? staging_->PublishReplacing() : staging_->PublishAdding());
-    return Published{.files = files_, .bytes = bytes_};
-  }
-
- private:
-  class TreeWriter final : public Writer {
-   public:
-    explicit TreeWriter(TreeSink& sink) : sink_(sink) {}
-
-    Status Write(const Batch& batch) override {
-      const auto& file = std::get<WholeFile>(batch);
-      const std::filesystem::path path = sink_.staging_->content() / file.relative_path;
-      const std::string name = sink_.path_ + file.relative_path;
-      std::error_code error;
-      std::filesystem::create_directories(path.parent_path(), error);
-      ARROW_ASSIGN_OR_RAISE(const auto output, local::Output::CreateFile(path, name, sink_.context_.stop_token()));
-      ARROW_RETURN_NOT_OK(output->WriteFile(file.path));
-      // As cp does: the copy is no more open to others than the original.
-      using std::filesystem::perms;
-      const perms closed = ~std::filesystem::status(file.path, error).permissions();
-      std::filesystem::permissions(path, closed & (perms::group_all | perms::others_all),
-                                   std::filesystem::perm_options::remove, error);
-      ++sink_.files_;
-      sink_.bytes_ += file.bytes;
-      return output->Close();
-    }
-
-    Result<Receipt> Finish() override { return Receipt{}; }
-
-   private:
-    TreeSink& sink_;
-  };
-
-  std::string path_;
-  Mode mode_;
-  RunContext& context_;
-  std::unique_ptr<local::Staging> staging_;
-  std::atomic<int64_t> files_ = 0;
-  std::atomic<int64_t> bytes_ = 0;
-};
-
-}  // namespace
-
-Result<std::unique_ptr<Source>> OpenTreeSource(const SourceSpec& spec, RunContext& /*context*/) {
-  ARROW_ASSIGN_OR_RAISE(auto files, local::ListFiles(std::string(spec.location.path()), local::Hidden::kTake));
-  return std::make_unique<TreeSource>(FileSourceName(spec), std::move(files));
+std::string RealFolder(const std::string& key) {
+  std::error_code ignored;
+  return (std::filesystem::weakly_canonical(std::filesystem::absolute(key.empty() ? "." : key, ignored), ignored) / "")
+      .string();
 }
 
-Result<std::unique_ptr<Sink>> OpenTreeSink(const TargetSpec& spec, RunContext& context) {
-  ARROW_ASSIGN_OR_RAISE(const Place place, OpenPlace(spec.location, context));
-  ARROW_RETURN_NOT_OK(files::CheckTarget(place, /*folder=*/true, spec.mode));
-  return std::make_unique<TreeSink>(spec, context);
+Status OpenSourceEnd(Job& job) {
+  ARROW_ASSIGN_OR_RAISE(job.from, OpenPlace(job.spec.source.location, job.context));
+  ARROW_ASSIGN_OR_RAISE(job.origin, FindOrigin(job.from));
+  job.from_local = IsOnThisMachine(job.spec.source.location);
+  if (!job.origin.exists() && job.spec.source.filter.list_path.empty()) return MissingPlace(job.from, job.origin);
+  if (job.spec.tree.delete_extra && job.origin.file) return BadUsage("--delete needs a folder or a glob as the source");
+  if (!job.spec.tree.move) return Status::OK();
+  if (!job.from.store->traits().writable) return BadUsage("--move cannot remove files from {}", job.source_url());
+  // Through a link, a move would remove files that lie outside the source.
+  if (job.from_local) job.from.store = local::OpenStore(job.context, {local::Links::kRefuse, job.origin.base});
+  return Status::OK();
+}
+
+Result<bool> HoldsData(const Place& folder) {
+  ListPage page;
+  do {
+    ARROW_ASSIGN_OR_RAISE(page, folder.store->List(folder.key, /*deep=*/false, page.next_page));
+    for (const Entry& entry : page.entries) {
+      const std::string_view name = std::string_view(entry.key).substr(folder.key.size());
+      if (!local::IsHiddenName(name) || name == "_delta_log/") return true;
+    }
+  } while (!page.next_page.empty());
+  return false;
+}
+
+Status OpenTargetEnd(Job& job) {
+  Place& to = job.to;
+  ARROW_ASSIGN_OR_RAISE(to, OpenPlace(job.spec.target.location, job.context));
+  if (!to.store->traits().writable) return BadUsage("{} can only be read", job.target_url());
+  if (!to.key.empty() && !to.key.ends_with('/')) to.key += '/';
+  job.to_local = IsOnThisMachine(job.spec.target.location);
+  ARROW_ASSIGN_OR_RAISE(const std::optional<Entry> folder, to.store->Stat(to.key));
+  job.target_exists = folder.has_value();
+  if (!folder && to.store->traits().real_folders && to.key.size() > 1) {
+    ARROW_ASSIGN_OR_RAISE(const auto file, to.store->Stat(to.key.substr(0, to.key.size() - 1)));
+    if (file) return Failure("{} is a file, not a folder", job.target_url());
+  }
+  if (job.to_local) to.store = local::OpenStore(job.context, {local::Links::kRefuse, to.key});
+  return Status::OK();
+}
+
+Status CheckOverlap(Job& job) {
+  if (job.spec.target.mode == Mode::kReplace && job.to_local && RealFolder("").starts_with(RealFolder(job.to.key))) {
+    return Failure("{} holds the working folder, so it is not replaced", job.target_url());
+  }
+  if (job.from_local != job.to_local) return Status::OK();
+  if (!job.to_local && job.from.store->UrlOf(job.to.key) != job.target_url()) return Status::OK();
+  const std::string source = job.to_local ? RealFolder(job.origin.base) : job.origin.base;
+  const std::string target = job.to_local ? RealFolder(job.to.key) : job.to.key;
+  const auto holds_source = [&](std::string_view remedy) {
+    return Failure("{} holds the source, so it is not {}{}", job.target_url(),
+                   job.spec.tree.delete_extra ? "synced with --delete" : "replaced", remedy);
+  };
+  if (source.starts_with(target)) {
+    if (job.removes_extras()) return holds_source("");
+    if (source == target) return Failure("the source's files are in {} already", job.target_url());
+    if (!job.origin.file) job.source_in_target = source.substr(target.size());
+  } else if (target.starts_with(source) && !job.origin.file) {
+    const std::string name = target.substr(source.size());
+    job.target_in_source = job.origin.base + name;
+    ARROW_ASSIGN_OR_RAISE(const auto selection, Selection::Make(job.origin.glob, job.spec.source.filter, true));
+    if (!job.target_exists || !selection.Enters(name)) return Status::OK();
+    if (job.removes_extras()) return holds_source(fmt::format("; leave it out of the source with --exclude /{}", name));
+    job.context.Note(fmt::format("{} lies inside the source, and was left out of it", job.target_url()));
+  }
+  return Status::OK();
+}
+
+Status CheckMode(const Job& job) {
+  if (job.spec.target.mode != Mode::kCreate || !job.target_exists) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const bool holds_data, HoldsData(job.to));
+  if (!holds_data) return Status::OK();
+  return Failure("{} already holds data; give --mode replace, --mode append or --mode sync", job.target_url());
+}
+
+// The remote end sets the pace, and of two the one that bears less.
+int WorkersFor(const Job& job) {
+  int workers = job.from.store->traits().useful_requests;
+  if (job.to.store && !job.to_local) {
+    const int useful = job.to.store->traits().useful_requests;
+    workers = job.from_local ? useful : std::min(workers, useful);
+  }
+  return std::min(job.spec.parallel.value_or(workers), job.spec.max_connections.value_or(INT32_MAX));
+}
+
+}  // namespace
+}  // namespace tree
+
+Result<Tree> OpenTree(const CopySpec& spec, TreeProgress& progress, RunContext& context) {
+  const auto job = std::make_shared<tree::Job>(spec, progress, context);
+  ARROW_RETURN_NOT_OK(tree::OpenSourceEnd(*job));
+  Tree opened;
+  if (!spec.target.location.display().empty()) {
+    ARROW_RETURN_NOT_OK(tree::OpenTargetEnd(*job));
+    ARROW_RETURN_NOT_OK(tree::CheckOverlap(*job));
+    ARROW_RETURN_NOT_OK(tree::CheckMode(*job));
+    ARROW_ASSIGN_OR_RAISE(opened.sink, tree::MakeSink(job));
+  }
+  opened.workers = job->workers = tree::WorkersFor(*job);
+  opened.source = tree::MakeSource(job);
+  return opened;
 }
 
 }  // namespace towline

@@ -75,7 +75,7 @@ Options WriteOptions(const Attributes& attributes, IfExists if_exists) {
 }
 
 Azure::Core::IO::MemoryBodyStream BodyOf(std::string_view bytes) {
-  return {reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()};
+  return Azure::Core::IO::MemoryBodyStream(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
 }
 
 class BlobStore final : public Store {
