@@ -14,6 +14,8 @@
 namespace towline::excel {
 namespace {
 
+constexpr int64_t kLastDayOfYear9999 = 2932896;
+
 using records::Kind;
 
 constexpr int64_t kMillisPerDay = 86'400'000;
@@ -51,7 +53,7 @@ std::optional<CellValue> SerialCell(double serial, Shown shown, bool from_1904) 
   if (!from_1904 && (day == 0 || day == kLeapDayOf1900)) return std::nullopt;
   const int64_t days = from_1904 ? day - kDaysTo1970From1904
                                  : day - kDaysTo1970From1899December30 + (day > 0 && day < kLeapDayOf1900 ? 1 : 0);
-  if (days < render::kFirstDayOfYear1 || days > render::kLastDayOfYear9999) return std::nullopt;
+  if (days < render::kFirstDayOfYear1 || days > kLastDayOfYear9999) return std::nullopt;
   return cell(shown == Shown::kDate && rest == 0 ? Kind::kDate : Kind::kTimestamp, days);
 }
 
@@ -107,7 +109,7 @@ CellValue IsoDateCell(std::string_view stored) {
   Moment moment;
   const bool dated = ScanMoment(text, "", moment);
   if ((!dated && !ScanTimeOfDay(text, false, moment)) || moment.has_zone || moment.nanos % 1000 != 0 ||
-      moment.days < render::kFirstDayOfYear1 || moment.days > render::kLastDayOfYear9999) {
+      moment.days < render::kFirstDayOfYear1 || moment.days > kLastDayOfYear9999) {
     return {Kind::kString, std::string(stored)};
   }
   return MomentCell(!dated            ? Kind::kTime
