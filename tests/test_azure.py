@@ -123,7 +123,17 @@ class TokenService(BaseHTTPRequestHandler):
 
 def test_service_principals_and_managed_identities(towline, tmp_path):
     tls = (tmp_path / "certificate.pem", tmp_path / "key.pem")
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1".split()
+    request = [
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-subj",
+        "/CN=test",
+        "-addext",
+        "subjectAltName=IP:127.0.0.1",
+    ]
     subprocess.run(
         [ENVIRONMENTS / "env/bin/openssl", *request, "-out", tls[0], "-keyout", tls[1]], check=True, capture_output=True
     )

@@ -66,7 +66,7 @@ def test_version(towline):
         (["out.parquet.gz"], "codec"),
         (["out.csv", "--delimiter", "ab"], "--delimiter"),
         (["out.xyz"], "--format"),
-        (["s3://bucket/key.csv"], "s3"),
+        (["gopher://bucket/key.csv"], "gopher"),
         (["env:TOWLINE_NOT_SET"], "TOWLINE_NOT_SET"),
         (["-", "--json"], "--json"),
         ([], "TARGET"),

@@ -66,7 +66,7 @@ def test_max_rows_per_file(towline, tmp_path, numbers):
     report = towline.copy(numbers, "out/", "--max-rows-per-file", "7000", "--parallel", "1")
     assert [pq.read_metadata(path).num_rows for path in sorted((tmp_path / "out").iterdir())] == [7000] * 7 + [1000]
     assert report["files_written"] == 8
-    assert duck(f"select count(distinct i) from '{tmp_path}/out/*'") == [(50000,)]
+    assert duck(f"select count(distinct i) from '{tmp_path}/out/*.parquet'") == [(50000,)]
 
 
 @pytest.mark.parametrize("format_", ["parquet", "csv"])

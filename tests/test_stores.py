@@ -162,7 +162,10 @@ def test_a_full_disk_fails_a_download(towline, store, here):
 
 def test_secrets_are_in_no_output_and_wrong_ones_are_refused(towline, store, here):
     store.write("in/a", b"1")
-    runs = [towline.run("copy", store.url("in/"), here.url("out/"), "--json"), towline.run("plan", store.url("in/"))]
+    runs = [
+        towline.run("copy", store.url("in/"), here.url("out/"), "--json"),
+    ]
+    runs.append(towline.run("plan", store.url("in/"), here.url("planned/")))
     if (wrong := store.spoil_credentials()) is None:
         pytest.skip("it has no credentials")
     for source, target in [(store.url("in/a"), here.url("again/")), (here.url("out/"), store.url("new/"))]:

@@ -47,7 +47,14 @@ def snapshot(root):
         facts = path.stat()
         attributes = {name: os.getxattr(path, name) for name in os.listxattr(path)}
         content = path.read_bytes() if path.is_file() else None
-        found[path.relative_to(root)] = content, facts.st_mtime_ns, facts.st_mode, facts.st_uid, facts.st_gid, attributes
+        found[path.relative_to(root)] = (
+            content,
+            facts.st_mtime_ns,
+            facts.st_mode,
+            facts.st_uid,
+            facts.st_gid,
+            attributes,
+        )
     return found
 
 

@@ -79,7 +79,8 @@ def test_records_are_not_guessed_where_data_would_be_left_out(refuse):
 
 
 @pytest.mark.parametrize(
-    "text", ["<r><a>1</a><b>x</b></r>", "<all><r><a>1</a><b>x</b></r></all>", "<f><all><r><a>1</a><b>x</b></r></all></f>"]
+    "text",
+    ["<r><a>1</a><b>x</b></r>", "<all><r><a>1</a><b>x</b></r></all>", "<f><all><r><a>1</a><b>x</b></r></all></f>"],
 )
 def test_a_single_record(read, text):
     assert read(text).to_pylist() == [{"a": 1, "b": "x"}]

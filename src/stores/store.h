@@ -26,7 +26,7 @@ struct Entry {
   int64_t modified_ns = 0;  // As the store lists it.
   std::string version;      // An ETag, where the store has one.
 
-  bool is_folder() const { return key.ends_with('/'); }
+  bool is_folder() const { return key.empty() || key.ends_with('/'); }
 };
 
 // What a copy keeps beside the bytes. A store keeps what it has no place for in the file's metadata, where it has that

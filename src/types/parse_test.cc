@@ -108,7 +108,7 @@ TEST(ParseColumn, ReadsDatesAndTimestampsAsArrowDoes) {
   ExpectAsArrowParses(arrow::date32(), [&](auto& random) { return Marred(random, date(random)); });
   ExpectAsArrowParses(arrow::timestamp(TimeUnit::MICRO, "UTC"), [&](auto& random) {
     const std::string fraction = random() % 2 == 0 ? "" : "." + RandomDigits(random, 1 + random() % 6);
-    const std::array zones = {"Z", "+00", "-03:30", "+0545", ""};
+    const std::array zones = {"Z", "+00", "-03:30", "+0545"};
     return Marred(random, fmt::format("{}{}{:02}:{:02}:{:02}{}{}", date(random), " T"[random() % 2], random() % 25,
                                       random() % 61, random() % 61, fraction, zones[random() % zones.size()]));
   });

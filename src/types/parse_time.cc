@@ -210,6 +210,7 @@ bool TakeField(TimeText& text, char directive, TimeFields& fields) {
 }
 
 bool TakeFormatted(TimeText& text, std::string_view format, TimeFields& fields) {
+  bool packed = false;  // Nothing stands between the next field and the one before it.
   while (!format.empty()) {
     if (format.front() != '%') {
       if (!text.Take(format.front())) return false;
@@ -220,8 +221,8 @@ bool TakeFormatted(TimeText& text, std::string_view format, TimeFields& fields) 
     const size_t before = text.rest().size();
     if (!TakeField(text, directive, fields)) return false;
     // With nothing between them, 2024111 could be two different days.
-    const bool packed = format.starts_with("%m") || format.starts_with("%d") || format.starts_with("%M");
-    if (packed && before - text.rest().size() == 1) return false;
+    const bool packs_next = format.starts_with("%m") || format.starts_with("%d") || format.starts_with("%M");
+    if ((std::exchange(packed, packs_next) || packs_next) && before - text.rest().size() == 1) return false;
     if (directive == 'S' && !format.contains("%f") && !format.starts_with('.') && text.Take('.')) {
       if (!text.TakeNanos(fields.nanos)) return false;
     }

@@ -100,7 +100,8 @@ Status CheckReplaceable(const Location& target, const Location& source) {
 Result<bool> CheckTarget(const Place& target, bool folder, Mode mode) {
   const std::string url = target.store->UrlOf(target.key);
   if (!target.store->traits().writable) return BadUsage("{} can only be read", url);
-  if (target.key.contains('*')) return BadUsage("{} is a pattern, which can only be read; name a file or a folder", url);
+  if (target.key.contains('*'))
+    return BadUsage("{} is a pattern, which can only be read; name a file or a folder", url);
   ARROW_ASSIGN_OR_RAISE(const std::optional<Entry> found, target.store->Stat(target.key));
   if (!found && target.store->traits().real_folders && target.key.size() > 1) {
     const std::string other_kind = folder ? target.key.substr(0, target.key.size() - 1) : target.key + "/";

@@ -146,8 +146,14 @@ Result<std::shared_ptr<arrow::ArrayData>> BatchBuilder::Build(Cells& cells, size
   using Form = Layout::Form;
   const Layout& layout = *cells.layout;
   cells.PadTo(count);
+  // The kernels load whole groups of cells, and the text of NULLs too.
+  cells.begins.resize(arrow::bit_util::RoundUpToMultipleOf64(count));
+  cells.sizes.resize(cells.begins.size());
   TextCells text{tree_.text, cells.begins.data(), cells.sizes.data(), static_cast<int64_t>(count)};
-  if (cells.has_nulls) ARROW_RETURN_NOT_OK(MarkNullCells(text));
+  if (cells.has_nulls) {
+    ARROW_RETURN_NOT_OK(MarkNullCells(text));
+    std::ranges::replace(cells.begins, kNullCell, 0);
+  }
 
   std::shared_ptr<arrow::ArrayData> column;
   int64_t misfit = -1;
@@ -167,7 +173,7 @@ Result<std::shared_ptr<arrow::ArrayData>> BatchBuilder::Build(Cells& cells, size
     size_t inside = count;
     if (layout.form == Form::kList) {
       std::vector<int32_t> offsets(count + 1);
-      std::partial_sum(cells.sizes.begin(), cells.sizes.end(), offsets.begin() + 1);
+      std::partial_sum(cells.sizes.begin(), cells.sizes.begin() + count, offsets.begin() + 1);
       inside = offsets.back();
       column->buffers.push_back(arrow::Buffer::FromVector(std::move(offsets)));
     }

@@ -23,9 +23,6 @@ constexpr int64_t kLeastStreamBlockBytes = 4 << 10;
 constexpr int64_t kMostStreamBlockBytes = 16 << 20;
 constexpr int64_t kUsualCompressionRatio = 8;
 
-// Split::part for a run of whole files, which `begin` and `end` then number.
-constexpr int64_t kWholeFiles = -1;
-
 // A file whose top has been read.
 struct OpenFile {
   std::unique_ptr<TextStream> stream;  // At the first row.
@@ -118,7 +115,7 @@ class CsvSource final : public Source {
     const VisitFile decode = [&](Records& records, std::span<const int> positions) {
       return Decode(records, positions, emit);
     };
-    if (split.part == kWholeFiles) {
+    if (IsWholeFiles(split)) {
       for (int64_t index = split.begin; index < split.end; ++index) {
         ARROW_ASSIGN_OR_RAISE(OpenFile file, OpenAt(index));
         ARROW_RETURN_NOT_OK(Walk(file, kEverything, workspace, decode));
@@ -146,6 +143,9 @@ class CsvSource final : public Source {
 
  private:
   bool IsPipe() const { return request_.files.front().pipe != nullptr; }
+
+  // Of a run of whole files, `part` is the first, and `begin` and `end` number them.
+  bool IsWholeFiles(const Split& split) const { return !split.streamed && !ranged_.contains(split.part); }
 
   Result<std::pair<OpenFile, Layout>> OpenWithLayout(int64_t index) const {
     ARROW_RETURN_NOT_OK(context_.CheckStop());
@@ -357,14 +357,15 @@ Result<Plan> CsvSource::MakePlan(const PlanRequest& request) {
     const int64_t text_bytes = codec == arrow::Compression::UNCOMPRESSED ? bytes : bytes * kUsualCompressionRatio;
     if (text_bytes > request.split_bytes) {
       ARROW_RETURN_NOT_OK(PlanLargeFile(index, request.split_bytes, splits));
-    } else if (!splits.empty() && splits.back().part == kWholeFiles && run_text_bytes < request.split_bytes) {
+    } else if (!request_.split_by_file && !splits.empty() && IsWholeFiles(splits.back()) &&
+               run_text_bytes < request.split_bytes) {
       Split& run = splits.back();
       run.end = index + 1;
       run.range = fmt::format("{} files from {}", run.end - run.begin, files[run.begin].path);
       run = Sized(run, run.estimated_bytes + bytes);
       run_text_bytes += text_bytes;
     } else {
-      splits.push_back(Sized({files[index].path, 0, 0, kWholeFiles, index, index + 1}, bytes));
+      splits.push_back(Sized({files[index].path, 0, 0, index, index, index + 1}, bytes));
       run_text_bytes = text_bytes;
     }
   }
@@ -372,7 +373,8 @@ Result<Plan> CsvSource::MakePlan(const PlanRequest& request) {
   std::vector<std::string_view> methods;
   if (!ranged_.empty()) methods.emplace_back("byte ranges");
   if (std::ranges::any_of(splits, &Split::streamed)) methods.emplace_back("streams, parsed in parallel");
-  if (std::ranges::contains(splits, kWholeFiles, &Split::part)) methods.emplace_back("whole files");
+  const auto is_whole_files = [this](const Split& split) { return IsWholeFiles(split); };
+  if (std::ranges::any_of(splits, is_whole_files)) methods.emplace_back("whole files");
   return Plan::Of(std::move(splits), fmt::to_string(fmt::join(methods, " and ")), "files");
 }
 

@@ -55,7 +55,9 @@ Sample RandomSample(std::mt19937_64& random) {
         append_some(outside);
       }
     }
-    if (rows > 1 || random() % 2 == 0) sample.text += line_ends[random() % 8 == 0 ? random() % 4 : usual_end];
+    // A file whose last byte is an escaped line end may be cut short, and is refused.
+    const bool needs_end = rows > 1 || sample.text.ends_with('\n');
+    if (needs_end || random() % 2 == 0) sample.text += line_ends[random() % 8 == 0 ? random() % 4 : usual_end];
   }
   return sample;
 }
@@ -87,7 +89,9 @@ std::unique_ptr<Source> OpenSample(const Sample& sample, bool pipe, RunContext& 
   ReadRequest request{.files = {file}, .options = sample.options};
   for (int column = 1; column <= sample.width; ++column)
     request.hints.types[fmt::format("column{}", column)] = arrow::utf8();
-  return OpenCsvSource(std::move(request), context).ValueOrDie();
+  auto source = OpenCsvSource(std::move(request), context);
+  RC_ASSERT(source.status().ToString() == "OK");
+  return *std::move(source);
 }
 
 Emit AppendTo(Table& table) {

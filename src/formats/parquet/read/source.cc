@@ -53,6 +53,7 @@ std::vector<Split> CutSplits(const Dataset& dataset, int64_t split_bytes) {
   bool joinable = false;
   for (const RowGroup& group : dataset.row_groups()) {
     const int64_t pieces = std::clamp<int64_t>((group.bytes + (split_bytes / 2)) / split_bytes, 1, group.rows);
+    if (joinable && dataset.request().split_by_file) joinable = splits.back().part == group.file;
     if (pieces == 1 && joinable && splits.back().estimated_bytes + (group.bytes / 2) <= split_bytes) {
       splits.back().end += group.rows;
       splits.back().estimated_bytes += group.bytes;
