@@ -1,7 +1,10 @@
 """Runs clang-tidy on the C++ sources, or on those under the paths given, with the build's own flags."""
 
+import functools
+import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -9,6 +12,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+PASSED = ROOT / "build" / "tidy-passed"
+
+
+@functools.cache
+def own_headers(path: Path) -> frozenset[Path]:
+    named = {ROOT / "src" / name for name in re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE)}
+    return frozenset(named).union(*map(own_headers, named))
+
+
+def fingerprint(source: Path) -> str:
+    """Of all that decides the findings, so that a file which has passed is not checked again."""
+    settings = [ROOT / name for name in (".clang-tidy", ".ci/lint-environment.yml", "environment.yml")]
+    paths = [*settings, source, *sorted(own_headers(source))]
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 def clang_flags(command: str) -> list[str]:
@@ -23,9 +40,14 @@ def clang_flags(command: str) -> list[str]:
 
 
 def check(entry: dict[str, str]) -> bool:
+    mark = PASSED / fingerprint(Path(entry["file"]))
+    if mark.exists():
+        return True
     command = ["clang-tidy", "--quiet", entry["file"], "--", *clang_flags(entry["command"])]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
+    if done.returncode == 0:
+        mark.touch()
+    else:
         print(done.stdout or done.stderr, flush=True)
     return done.returncode == 0
 
@@ -34,6 +56,7 @@ def main() -> int:
     wanted = [Path(path).resolve() for path in sys.argv[1:]] or [ROOT / "src"]
     entries = json.loads((ROOT / "build" / "compile_commands.json").read_text())
     entries = [entry for entry in entries if any(Path(entry["file"]).is_relative_to(path) for path in wanted)]
+    PASSED.mkdir(exist_ok=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         failed = list(pool.map(check, entries)).count(False)
     print(f"clang-tidy: {len(entries)} files, {failed} with findings")

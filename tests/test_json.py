@@ -259,7 +259,7 @@ def test_an_error_far_into_a_file_has_its_line(refuse, form):
     options = ["--records", "d"] if form == "wrapped" else []
     text = f'{{"d":{text}}}' if options else text
     assert f"line {MANY + 1}: column a" in refuse(text, "--type", "a=integer", *options)
-    assert f"line {MANY + 2}" in refuse(text[:-1], *options)
+    assert ("cut short" if options else f"line {MANY + 2}") in refuse(text[:-1], *options)
 
 
 def test_deep_nesting_is_kept_as_json(towline, read):

@@ -30,7 +30,8 @@ def exported(towline, *options):
 def test_declared_types_arrive(towline, db):
     db.executescript("""
         create table t(i bigint, r double, s varchar(5), b blob, d decimal(10,2), f boolean, day date, at datetime, u);
-        insert into t values (-9223372036854775808, 0.1, 'é', x'00ff', 1234.5, 1, '2024-02-29', '2024-03-10 02:30:00', 7),
+        insert into t values (-9223372036854775808, 0.1, 'é', x'00ff', 1234.5, 1, '2024-02-29',
+                              '2024-03-10 02:30:00', 7),
                              (null, 9e999, '', x'', 3, 0, null, null, null)""")
     table, _ = exported(towline)
     assert [tuple(row.values()) for row in table.to_pylist()] == [
@@ -120,7 +121,8 @@ def test_a_value_that_sqlite_would_change_is_refused(towline, tmp_path, db, decl
     "definition",
     [
         "create table t(id integer unique on conflict ignore)",
-        "create table t(id integer); create trigger g before insert on t when new.id = 2 begin select raise(ignore); end",
+        "create table t(id integer); "
+        "create trigger g before insert on t when new.id = 2 begin select raise(ignore); end",
     ],
 )
 def test_rows_are_never_dropped_by_the_table(towline, tmp_path, db, definition):

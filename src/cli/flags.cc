@@ -32,7 +32,7 @@ std::vector<std::string> CutOutsideQuotes(std::string_view text, char separator)
 
 // A name stands for itself, unless it is in double quotes as in SQL.
 std::string NameOf(const std::string& typed) {
-  const std::string name = arrow::internal::TrimString(typed);
+  std::string name = arrow::internal::TrimString(typed);
   if (name.size() < 2 || !name.starts_with('"') || !name.ends_with('"')) return name;
   std::string inner;
   for (size_t i = 1; i + 1 < name.size(); i += name[i] == '"' ? 2 : 1) inner += name[i];

@@ -74,7 +74,7 @@ std::string ProgressDisplay::Describe(bool with_bar) {
 
   const double seconds = since_copying_.seconds();
   const double rate = static_cast<double>(by_rows ? rows : bytes) / seconds;
-  const std::string counts =
+  std::string counts =
       fmt::format("{}, {}/s", amount, by_rows ? Short(rate) + " rows" : Bytes(static_cast<int64_t>(rate)));
   const double share = by_files ? ShareDone(tree) : progress_.share_done.load();
   // Past its estimate, a copy's end is not known.

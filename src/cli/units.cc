@@ -15,7 +15,8 @@ std::string Scaled(double number, std::string_view gap) {
   constexpr std::string_view kPrefixes = "kMGTPE";
   if (number < 999.5) return fmt::format("{:.0f}{}", number, gap);
   size_t prefix = 0;
-  for (number /= 1000; number >= 999.5 && prefix + 1 < kPrefixes.size(); number /= 1000) ++prefix;
+  number /= 1000;
+  for (; number >= 999.5 && prefix + 1 < kPrefixes.size(); ++prefix) number /= 1000;
   return fmt::format("{:.{}f}{}{}", number, number < 99.95 ? 1 : 0, gap, kPrefixes[prefix]);
 }
 

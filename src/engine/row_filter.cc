@@ -10,6 +10,7 @@
 #include <arrow/util/bit_util.h>
 #include <arrow/util/string.h>
 
+#include <map>
 #include <numeric>
 
 #include "engine/duckdb_api.h"

@@ -186,7 +186,7 @@ class Worker {
     piece_rows_ = 0;
     ARROW_RETURN_NOT_OK(UnlessWidening(writer_->BeginPiece(piece.number)));
     const Emit emit = [this](const Batch& batch) { return UnlessWidening(Write(batch)); };
-    const Status read = piece.block ? piece.block->decode(emit) : reader_->Read(piece.split, emit);
+    Status read = piece.block ? piece.block->decode(emit) : reader_->Read(piece.split, emit);
     if (!read.ok() && !(limit_reached_ && FaultOf(read) == Fault::kStopped)) return read;
 
     ARROW_RETURN_NOT_OK(transfer_.sink_context.CheckStop());

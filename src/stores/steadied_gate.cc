@@ -69,7 +69,8 @@ Status Gate::Pass(bool small, const std::function<Status()>& attempt) {
     } else {
       const Patience patience = last_success ? kOnceAnswered : kBeforeFirstAnswer;
       failing += Now() - began;
-      if (++failures >= patience.failures || (failures > 1 && failing > patience.time)) {
+      ++failures;
+      if (failures >= patience.failures || (failures > 1 && failing > patience.time)) {
         return Failure("{} (tried {} times)", status.message(), failures);
       }
       ARROW_RETURN_NOT_OK(Sleep(BackOff(failures)));

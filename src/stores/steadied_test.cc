@@ -32,7 +32,9 @@ Tally Simulate(int callers, double seconds, const SimulatedService& service) {
   std::priority_queue<Event> events;
   int under_way = 0;
   double last_start = 0;
-  for (double now = 0; now < seconds; now += 0.0005) {
+  constexpr int kTicksPerSecond = 2000;
+  for (int tick = 0; tick < seconds * kTicksPerSecond; ++tick) {
+    const double now = static_cast<double>(tick) / kTicksPerSecond;
     for (; !events.empty() && events.top().time <= now; events.pop()) {
       ++callers;
       if (events.top().took == 0) continue;

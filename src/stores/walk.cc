@@ -202,7 +202,7 @@ class ParallelWalk final : public Walk {
       ARROW_RETURN_NOT_OK(list_.Open(list_path));
     }
     const std::scoped_lock lock(mutex_);
-    return Gather(std::move(first));
+    return Gather(first);
   }
 
   Result<std::vector<Found>> Next() override {
@@ -222,7 +222,7 @@ class ParallelWalk final : public Walk {
  private:
   bool HasAnswer() const { return !error_.ok() || !found_.empty() || (tasks_.empty() && busy_ == 0); }
 
-  Status Gather(Harvest harvest) {
+  Status Gather(Harvest& harvest) {
     if (harvest.matched) unmatched_ = Status::OK();
     std::ranges::move(harvest.found, std::back_inserter(found_));
     std::ranges::move(harvest.tasks, std::back_inserter(tasks_));
@@ -246,7 +246,7 @@ class ParallelWalk final : public Walk {
       Result<Harvest> harvest = lister_.Do(task, threads_to_spare);
       lock.lock();
       --busy_;
-      if (error_.ok()) error_ = harvest.ok() ? Gather(*std::move(harvest)) : harvest.status();
+      if (error_.ok()) error_ = harvest.ok() ? Gather(*harvest) : harvest.status();
       changed_.notify_all();
     }
   }

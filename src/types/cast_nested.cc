@@ -23,7 +23,7 @@ Result<std::shared_ptr<arrow::ArrayData>> CastChild(const Column& values, const 
   ARROW_ASSIGN_OR_RAISE(const Column child, CastExact(values, field.type()));
   if (field.nullable() || child->null_count() == 0 || child->type_id() == Id::NA) return child->data();
   if (child->null_count() > parent_nulls) return BadData("{} is NULL, which its type forbids", Excerpt(field.name()));
-  const auto data = child->data()->Copy();
+  auto data = child->data()->Copy();
   data->buffers[0] = nullptr;
   data->null_count = 0;
   return data;

@@ -1,5 +1,6 @@
 #include "types/parse.h"
 
+#include <arrow/buffer_builder.h>
 #include <arrow/extension_type.h>
 #include <arrow/util/bitmap_ops.h>
 #include <arrow/util/string.h>

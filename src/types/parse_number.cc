@@ -130,7 +130,8 @@ bool ScanNumber(std::string_view text, char decimal, bool grouped, WrittenNumber
   if (number.whole.empty() && number.fraction.empty()) return false;
   if (at == end) return true;
 
-  if ((*at++ | 0x20) != 'e' || at == end) return false;
+  if ((*at | 0x20) != 'e') return false;
+  if (++at == end) return false;
   number.has_exponent = true;
   number.signed_exponent = *at == '-' || *at == '+';
   const char* digits = at + number.signed_exponent;

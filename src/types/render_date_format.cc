@@ -1,6 +1,7 @@
 #include "types/render_date_format.h"
 
 #include <array>
+#include <ranges>
 
 #include "types/render.h"
 #include "types/render_digits.h"

@@ -74,7 +74,7 @@ Status CheckReplaceable(const Location& target, const Location& source) {
   if (IsLocal(target) && Holds(replaced, Identity(target, to, "."))) {
     return Failure("{} holds the working folder, so it is not replaced", target.display());
   }
-  const Status refusal = Failure("{} holds the source, so it is not replaced", target.display());
+  Status refusal = Failure("{} holds the source, so it is not replaced", target.display());
   if (source.scheme() == "sqlite") {
     return IsLocal(target) && Holds(replaced, Identity(target, to, std::string(source.path()))) ? refusal
                                                                                                 : Status::OK();

@@ -64,7 +64,7 @@ std::string OddValueCondition(const PgType& type, const std::string& value) {
 }
 
 Result<Column> RenderWithOddValues(const Column& column, const std::vector<OddValue>& odd_values) {
-  ARROW_ASSIGN_OR_RAISE(const auto rendered, RenderColumn(column));
+  ARROW_ASSIGN_OR_RAISE(auto rendered, RenderColumn(column));
   if (odd_values.empty()) return rendered;
   arrow::StringBuilder builder;
   const arrow::ArraySpan plain(*rendered->data());

@@ -69,6 +69,7 @@ class KeyPlanner {
     ARROW_ASSIGN_OR_RAISE(const std::vector<int64_t> rows, EstimateRows(ranges, sample));
 
     std::vector<Split> splits;
+    splits.reserve(ranges.size());
     const double row_bytes = size_.rows > 0 ? static_cast<double>(size_.bytes) / static_cast<double>(size_.rows) : 0;
     for (size_t i = 0; i < ranges.size(); ++i) {
       splits.push_back({.range = ranges[i].label,

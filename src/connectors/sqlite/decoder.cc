@@ -39,7 +39,7 @@ std::shared_ptr<arrow::Buffer> TakeBuffer(Values& values) {
 
 }  // namespace
 
-ColumnDecoder::ColumnDecoder(Type type) : type_(type ? std::move(type) : arrow::binary()) {
+ColumnDecoder::ColumnDecoder(const Type& type) : type_(type ? type : arrow::binary()) {
   switch (type_->id()) {
     case arrow::Type::INT64:
       storage_ = Storage::kInteger;

@@ -15,7 +15,7 @@ namespace towline::sqlite {
 class ColumnDecoder {
  public:
   // With a null `type` it only keeps track.
-  explicit ColumnDecoder(Type type);
+  explicit ColumnDecoder(const Type& type);
 
   // Returns the value's size.
   int64_t Append(sqlite3_value* value);

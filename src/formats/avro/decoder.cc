@@ -82,10 +82,12 @@ Decoder::Decoder(const Node& node) : node_(&node) {
 
 [[gnu::always_inline]] inline void Decoder::DecodeValue(Cursor& cursor) {
   switch (kind_) {
-    case Kind::kBoolean:
-      if (static_cast<uint8_t>(*values_.Extend(1) = cursor.Take(1).front()) > 1)
-        throw Damaged("a boolean is neither 0 nor 1");
+    case Kind::kBoolean: {
+      const char value = cursor.Take(1).front();
+      if (static_cast<uint8_t>(value) > 1) throw Damaged("a boolean is neither 0 nor 1");
+      *values_.Extend(1) = value;
       break;
+    }
     case Kind::kInt: {
       const int64_t value = cursor.Long();
       if (!std::in_range<int32_t>(value)) throw Damaged("an int is out of range");

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <deque>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "formats/excel/excel.h"

@@ -25,7 +25,7 @@ Status EmitSlices(const arrow::RecordBatch& stored, const Part& part, const std:
                   const Emit& emit) {
   constexpr int64_t kMostRows = 1 << 16;
   constexpr int64_t kMostCodedRows = 256;
-  const auto at_column = [&](int i, auto result) {
+  const auto at_column = [&](int i, const auto& result) {
     return result.ok() ? result : At(fmt::format("{}, column {}", part.file.path, schema->field(i)->name()), result);
   };
   const auto rows_that_fit = [&](int64_t rows, int64_t bytes) {

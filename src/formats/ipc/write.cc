@@ -1,4 +1,5 @@
 // Writes Arrow IPC. The workers encode and compress record batches, and the Assembler only frames them.
+#include <arrow/buffer_builder.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/util/bit_util.h>
 #include <arrow/util/byte_size.h>

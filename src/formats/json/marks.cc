@@ -3,6 +3,7 @@
 #include <hwy/highway.h>
 
 #include <bit>
+#include <utility>
 
 namespace towline::json {
 

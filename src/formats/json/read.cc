@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <mutex>
+#include <ranges>
 #include <set>
 
 #include "formats/json/json.h"

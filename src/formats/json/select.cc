@@ -20,7 +20,7 @@ class Selection final : public records::ByteStream {
       if (window_.text().empty()) {
         ARROW_ASSIGN_OR_RAISE(const bool more, window_.Extend());
         if (!more && depth_ == 0 && levels_.empty()) break;
-        if (!more) return Error(BadData("the JSON ends before all of it is closed; it may be cut short"));
+        if (!more) return BadData("the JSON ends before all of it is closed; it may be cut short");
       }
       if (depth_ > 0) {
         PassContainer();

@@ -1,6 +1,7 @@
 #include "formats/records/source.h"
 
 #include <deque>
+#include <ranges>
 #include <span>
 
 #include "formats/records/builder.h"

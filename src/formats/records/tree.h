@@ -47,7 +47,7 @@ struct Value {
 
   std::string_view key() const { return {key_data, key_size}; }
   void set_key(std::string_view key) {
-    key_data = key.data();  // NOLINT(bugprone-suspicious-stringview-data-usage)
+    key_data = key.data();
     key_size = key.size();
   }
 

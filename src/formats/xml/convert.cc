@@ -1,6 +1,7 @@
 #include "formats/xml/convert.h"
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 
 namespace towline::xml {

@@ -72,9 +72,10 @@ Status Entities::Replace(std::string_view text, std::string& out, int64_t* budge
                      Excerpt(reference));
     } else if (found->second->contains('<')) {
       return BadData("the entity {} holds markup; write it out", Excerpt(reference));
-    } else if ((*budget -= std::ssize(*found->second)) < 0 || depth == kMostNesting) {
+    } else if (*budget < std::ssize(*found->second) || depth == kMostNesting) {
       return BadData("the entity {} expands too far", Excerpt(reference));
     } else {
+      *budget -= std::ssize(*found->second);
       ARROW_RETURN_NOT_OK(Replace(*found->second, out, budget, depth + 1));
     }
   }

@@ -1,5 +1,7 @@
 #include "formats/xml/tokens.h"
 
+#include <utility>
+
 namespace towline::xml {
 
 std::string_view Token::name() const {

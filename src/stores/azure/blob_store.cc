@@ -111,7 +111,7 @@ class BlobStore final : public Store {
     options.Range = Azure::Core::Http::HttpRange{offset, std::ssize(out)};
     if (!entry.version.empty()) options.AccessConditions.IfMatch = Azure::ETag(entry.version);
     Exchange exchange{.into = out};
-    const Status status = account_->Call("read", entry.key, exchange, [&](const Context& context) {
+    Status status = account_->Call("read", entry.key, exchange, [&](const Context& context) {
       const auto download = account_->BlobOf(entry.key).Download(options, context);
       if (attributes != nullptr) *attributes = AttributesOf(entry, download.Value.Details, false);
     });
@@ -158,7 +158,7 @@ class BlobStore final : public Store {
     ARROW_RETURN_NOT_OK(CheckName(MarkerOf(key)));
     auto options = WriteOptions<blobs::UploadBlockBlobOptions>(attributes, IfExists::kFail);
     options.Metadata[kFolderMark] = "true";
-    const Status made = PutBlob(MarkerOf(key), "", options);
+    Status made = PutBlob(MarkerOf(key), "", options);
     if (FaultOf(made) != Fault::kExists) return made;
     // A flat account can hold a file of the same name, which must stay as it is.
     ARROW_ASSIGN_OR_RAISE(const auto blob, PropertiesOf(key));

@@ -1,3 +1,4 @@
+#include <arrow/array.h>
 #include <arrow/csv/parser.h>
 #include <arrow/io/memory.h>
 #include <gtest/gtest.h>
@@ -14,7 +15,8 @@
 namespace towline::csv_read {
 namespace {
 
-using Table = std::vector<std::vector<std::optional<std::string>>>;
+using Table = std::vector<std::vector<std::string>>;
+constexpr const char* kNull = "(null)";
 
 struct Sample {
   std::string text;
@@ -56,7 +58,8 @@ Sample RandomSample(std::mt19937_64& random) {
       }
     }
     // A file whose last byte is an escaped line end may be cut short, and is refused.
-    const bool needs_end = rows > 1 || sample.text.ends_with('\n');
+    // Arrow takes the empty field at the end of `"a",` for quoted.
+    const bool needs_end = rows > 1 || sample.text.ends_with('\n') || sample.text.ends_with("\",");
     if (needs_end || random() % 2 == 0) sample.text += line_ends[random() % 8 == 0 ? random() % 4 : usual_end];
   }
   return sample;
@@ -73,7 +76,7 @@ Table AsArrowReads(const Sample& sample) {
   for (int column = 0; column < sample.width; ++column) {
     size_t row = 0;
     std::ignore = parser.VisitColumn(column, [&](const uint8_t* data, uint32_t size, bool quoted) {
-      table[row++].push_back(size == 0 && !quoted ? std::nullopt : std::optional(std::string(data, data + size)));
+      table[row++].push_back(size == 0 && !quoted ? kNull : std::string(data, data + size));
       return Status::OK();
     });
   }
@@ -101,7 +104,7 @@ Emit AppendTo(Table& table) {
       auto& values = table.emplace_back();
       for (const auto& column : rows->columns()) {
         const auto& texts = static_cast<const arrow::StringArray&>(*column);
-        values.push_back(texts.IsNull(row) ? std::nullopt : std::optional(texts.GetString(row)));
+        values.push_back(texts.IsNull(row) ? kNull : texts.GetString(row));
       }
     }
     return rows->ValidateFull();
@@ -153,7 +156,7 @@ TEST(CsvSource, ReadsAsArrowDoesWhereverItIsCut) {
     EXPECT_TRUE(rc::check(hwy::TargetName(target), [] {
       std::mt19937_64 random(*rc::gen::resize(100, rc::gen::arbitrary<uint64_t>()));
       const Sample sample = RandomSample(random);
-      RC_LOG() << Excerpt(sample.text);
+      RC_LOG() << fmt::format("{:?}", sample.text);
       const Table expected = AsArrowReads(sample);
       const int64_t size = std::ssize(sample.text);
       RunContext context;

@@ -1,3 +1,4 @@
+#include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/file_reader.h>
 

@@ -29,7 +29,7 @@ Status SpoolPipe(InputFile& input, RunContext& context) {
   }
   ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::io::RandomAccessFile> file,
                         arrow::io::ReadableFile::Open(dup(descriptor)));
-  input.open = [file] { return file; };
+  input.open = [file] { return Result<std::shared_ptr<arrow::io::RandomAccessFile>>(file); };
   input.pipe.reset();
   return Status::OK();
 }

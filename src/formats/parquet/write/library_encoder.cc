@@ -1,6 +1,7 @@
 // libparquet writes nested columns only into whole files, so each row group of one is a file in memory, whose chunks
 // are then lifted out.
 #include <arrow/io/memory.h>
+#include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/metadata.h>

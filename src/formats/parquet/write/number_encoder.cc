@@ -111,6 +111,7 @@ std::span<const T> GatherNumbers(const Step& step, std::vector<T>& scratch) {
   if (step.values == step.rows) {
     std::copy_n(rows, step.rows, out);
   } else {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number.
     ForEachSetBit(step.present, [&](size_t row) { *out++ = static_cast<T>(rows[row]); });
   }
   return std::span(scratch).first(step.values);
