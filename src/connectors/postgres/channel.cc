@@ -121,10 +121,20 @@ Status Channel::SendMessage(char type, std::string_view body, const std::functio
   return SendAll(body, false, take_input);
 }
 
-Status Channel::SendQuery(const std::string& sql) {
+Status Channel::BeginExchange() {
   if (!connection_.usable()) return connection_.Lost("an earlier statement was cut short");
   connection_.set_busy(true);
+  return Status::OK();
+}
+
+Status Channel::SendQuery(const std::string& sql) {
+  ARROW_RETURN_NOT_OK(BeginExchange());
   return SendMessage('Q', {sql.c_str(), sql.size() + 1});
+}
+
+Status Channel::SendMessages(std::string_view messages, const std::function<Status()>& take_input) {
+  ARROW_RETURN_NOT_OK(BeginExchange());
+  return SendAll(messages, /*more_follows=*/false, take_input);
 }
 
 }  // namespace towline::postgres

@@ -13,7 +13,7 @@ namespace towline::postgres {
 // A message is its type, a 32-bit length that counts itself, and its body.
 inline constexpr size_t kMessageHeaderBytes = 5;
 
-// An idle connection's socket or TLS session, borrowed from libpq for one COPY. libpq reads 16 kB at a time and
+// An idle connection's socket or TLS session, borrowed from libpq for one exchange. libpq reads 16 kB at a time and
 // allocates each row, which costs ten times as much. The borrower speaks the protocol up to ReadyForQuery, so libpq
 // misses nothing.
 class Channel {
@@ -35,8 +35,10 @@ class Channel {
   // `take_input` must empty the socket: it is called while the server takes no more, and may be waiting to be heard.
   Status SendMessage(char type, std::string_view body, const std::function<Status()>& take_input = {});
   Status SendQuery(const std::string& sql);
+  Status SendMessages(std::string_view messages, const std::function<Status()>& take_input);
 
  private:
+  Status BeginExchange();
   Status SendAll(std::string_view bytes, bool more_follows, const std::function<Status()>& take_input);
   Status CheckTlsFailure(int outcome) const;
   Status CheckSocketFailure() const;

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "connectors/postgres/copy_out.h"
 #include "connectors/postgres/numeric.h"
+#include "connectors/postgres/row_stream.h"
 #include "types/cast.h"
 
 namespace towline::postgres {

@@ -12,11 +12,6 @@
 namespace towline::postgres {
 namespace {
 
-// Whether the server is asked for its text, whose binary form is that text.
-bool IsSentAsText(const PgType& type) {
-  return type.kind == Kind::kOther || (type.kind == Kind::kNumeric && !HasOddValues(type));
-}
-
 bool HasElementsSentAsText(const PgType& type) {
   return type.kind == Kind::kArray && (type.element->kind == Kind::kArray || IsSentAsText(*type.element));
 }
@@ -33,6 +28,10 @@ Result<Column> FinishColumn(const ReadColumn& column, ColumnDecoder& decoder) {
 }
 
 }  // namespace
+
+bool IsSentAsText(const PgType& type) {
+  return type.kind == Kind::kOther || (type.kind == Kind::kNumeric && !HasOddValues(type));
+}
 
 std::string ReadColumn::Selection() const {
   std::string quoted = sql::QuoteName(name);

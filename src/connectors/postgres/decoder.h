@@ -14,6 +14,9 @@
 
 namespace towline::postgres {
 
+// Whether the type is selected as its text.
+bool IsSentAsText(const PgType& type);
+
 struct ReadColumn {
   std::string name;
   PgType type;

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <ranges>
 
-#include "connectors/postgres/copy_out.h"
 #include "connectors/postgres/decoder.h"
 #include "connectors/postgres/odd_values.h"
 #include "connectors/postgres/pinned_relation.h"
 #include "connectors/postgres/postgres.h"
+#include "connectors/postgres/row_stream.h"
 #include "connectors/sql/split_planner.h"
 #include "connectors/sql/text.h"
 #include "types/match.h"
@@ -33,7 +33,7 @@ class PostgresSource final : public Source {
 
   // For Readers and streams, on any thread.
   std::string place() const { return spec_.query.empty() ? spec_.table : "--query"; }
-  std::string CopyOf(const Split& split) const;
+  RowRequest RequestFor(const Split& split) const;
   Status Deliver(RowBlock& block, const Emit& emit) const;
 
  private:
@@ -59,9 +59,9 @@ class SplitReader final : public Reader {
 
   Status Read(const Split& split, const Emit& emit) override {
     const std::string place = fmt::format("{}, {}", source_.place(), split.range);
-    ARROW_ASSIGN_OR_RAISE(const auto copy, At(place, CopyOut::Start(connection_, source_.CopyOf(split))));
+    ARROW_ASSIGN_OR_RAISE(const auto stream, At(place, RowStream::Start(connection_, source_.RequestFor(split))));
     while (true) {
-      ARROW_ASSIGN_OR_RAISE(const bool more, At(place, copy->Next(block_)));
+      ARROW_ASSIGN_OR_RAISE(const bool more, At(place, stream->Next(block_)));
       if (!more) return Status::OK();
       bytes_read_ += block_.bytes();
       ARROW_RETURN_NOT_OK(source_.Deliver(block_, emit));
@@ -80,15 +80,15 @@ class SplitReader final : public Reader {
 
 class QueryStream final : public BlockStream {
  public:
-  QueryStream(const PostgresSource& source, std::unique_ptr<CopyOut> copy, int64_t block_bytes)
-      : source_(source), copy_(std::move(copy)), block_bytes_(block_bytes) {}
+  QueryStream(const PostgresSource& source, std::unique_ptr<RowStream> stream, int64_t block_bytes)
+      : source_(source), stream_(std::move(stream)), block_bytes_(block_bytes) {}
 
   Result<std::optional<Block>> Next() override {
     std::vector<RowBlock> parts;
     int64_t bytes = 0;
     while (bytes < block_bytes_) {
       RowBlock part;
-      ARROW_ASSIGN_OR_RAISE(const bool more, At(source_.place(), copy_->Next(part)));
+      ARROW_ASSIGN_OR_RAISE(const bool more, At(source_.place(), stream_->Next(part)));
       if (!more) break;
       bytes += part.bytes();
       parts.push_back(std::move(part));
@@ -106,7 +106,7 @@ class QueryStream final : public BlockStream {
 
  private:
   const PostgresSource& source_;
-  std::unique_ptr<CopyOut> copy_;
+  std::unique_ptr<RowStream> stream_;
   int64_t block_bytes_;
 };
 
@@ -191,8 +191,8 @@ Result<std::unique_ptr<Reader>> PostgresSource::OpenReader(int worker, std::stop
 }
 
 Result<std::unique_ptr<BlockStream>> PostgresSource::OpenStream(const Split& split) {
-  ARROW_ASSIGN_OR_RAISE(auto copy, At(place(), CopyOut::Start(pin_->connection(), CopyOf(split))));
-  return std::make_unique<QueryStream>(*this, std::move(copy), block_bytes_);
+  ARROW_ASSIGN_OR_RAISE(auto stream, At(place(), RowStream::Start(pin_->connection(), RequestFor(split))));
+  return std::make_unique<QueryStream>(*this, std::move(stream), block_bytes_);
 }
 
 std::string PostgresSource::Select(const std::string& list, const PageLine::Scan& scan) const {
@@ -200,17 +200,18 @@ std::string PostgresSource::Select(const std::string& list, const PageLine::Scan
                      spec_.limit ? fmt::format(" LIMIT {}", *spec_.limit) : "");
 }
 
-std::string PostgresSource::CopyOf(const Split& split) const {
+RowRequest PostgresSource::RequestFor(const Split& split) const {
+  RowRequest request;
   std::string list;
   for (const ReadColumn& column : decoder_->columns()) {
     list += (list.empty() ? "" : ", ") + (wire_ ? sql::QuoteName(column.name) : column.Selection());
+    const Kind kind = column.type.kind;
+    request.plain_text.push_back(kind == Kind::kText || kind == Kind::kJson || (!wire_ && IsSentAsText(column.type)));
   }
   // Splits are our parallel workers, and too short to gain from being compiled.
-  std::string sql = split.streamed ? "" : "SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL jit = off; ";
-  for (const PageLine::Scan& scan : relation_->ScansOf(split)) {
-    sql += fmt::format("COPY ({}) TO STDOUT (FORMAT binary); ", Select(list, scan));
-  }
-  return sql;
+  if (!split.streamed) request.settings = {"SET LOCAL max_parallel_workers_per_gather = 0", "SET LOCAL jit = off"};
+  for (const PageLine::Scan& scan : relation_->ScansOf(split)) request.queries.push_back(Select(list, scan));
+  return request;
 }
 
 Status PostgresSource::Deliver(RowBlock& block, const Emit& emit) const {

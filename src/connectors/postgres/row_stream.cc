@@ -1,6 +1,7 @@
-#include "connectors/postgres/copy_out.h"
+#include "connectors/postgres/row_stream.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <utility>
 
@@ -8,6 +9,40 @@
 #include "connectors/postgres/server_error.h"
 
 namespace towline::postgres {
+namespace {
+
+void AppendMessage(char type, std::string_view body, std::string& messages) {
+  std::array<char, kMessageHeaderBytes> header{type};
+  StoreBig(&header[1], static_cast<uint32_t>(body.size() + sizeof(uint32_t)));
+  messages.append(header.data(), header.size()).append(body);
+}
+
+// Only the extended protocol has a format for each column. Its DataRow is laid out as a row of a binary COPY.
+std::string MessagesFor(const RowRequest& request) {
+  using namespace std::string_literals;
+  std::string messages;
+  const auto run = [&](const std::string& sql, const std::vector<bool>& plain_text) {
+    std::string bind(8 + 2 * plain_text.size(), '\0');  // No names and no parameters.
+    char* out = StoreBig(&bind[6], static_cast<int16_t>(plain_text.size()));
+    for (const bool text : plain_text) out = StoreBig<int16_t>(out, text ? 0 : 1);
+    AppendMessage('P', '\0' + sql + "\0\0\0"s, messages);
+    AppendMessage('B', bind, messages);
+    AppendMessage('E', "\0\0\0\0\0"s, messages);
+  };
+  for (const std::string& setting : request.settings) run(setting, {});
+  for (const std::string& query : request.queries) run(query, request.plain_text);
+  AppendMessage('S', "", messages);
+  return messages;
+}
+
+std::string CopyStatementsFor(const RowRequest& request) {
+  std::string sql;
+  for (const std::string& setting : request.settings) sql += setting + "; ";
+  for (const std::string& query : request.queries) sql += fmt::format("COPY ({}) TO STDOUT (FORMAT binary); ", query);
+  return sql;
+}
+
+}  // namespace
 
 int64_t RowBlock::bytes() const {
   return rows_.empty() ? 0 : rows_.back().data() + rows_.back().size() - rows_.front().data();
@@ -33,17 +68,28 @@ Status RowBlock::Reset(size_t capacity, std::string_view start) {
   return Status::OK();
 }
 
-Result<std::unique_ptr<CopyOut>> CopyOut::Start(Connection& connection, const std::string& sql) {
-  auto copy = std::make_unique<CopyOut>(connection);
-  const Status sent =
-      Channel::IsPossible(connection) ? copy->channel_.emplace(connection).SendQuery(sql) : connection.Send(sql);
-  copy->ended_ = !sent.ok();
+Result<std::unique_ptr<RowStream>> RowStream::Start(Connection& connection, const RowRequest& request) {
+  auto stream = std::make_unique<RowStream>(connection);
+  Status sent;
+  if (Channel::IsPossible(connection)) {
+    // The queries of many partitions may not fit in the socket before the first one's rows come back.
+    const auto take_input = [&]() -> Status {
+      std::array<char, 16 << 10> room;
+      ARROW_ASSIGN_OR_RAISE(const size_t got, stream->channel_->TryReceive(room));
+      stream->unparsed_.append(room.data(), got);
+      return Status::OK();
+    };
+    sent = stream->channel_.emplace(connection).SendMessages(MessagesFor(request), take_input);
+  } else {
+    sent = connection.Send(CopyStatementsFor(request));
+  }
+  stream->ended_ = !sent.ok();
   ARROW_RETURN_NOT_OK(sent);
-  return copy;
+  return stream;
 }
 
 // Reading to the end keeps the connection, which may hold the snapshot.
-CopyOut::~CopyOut() {
+RowStream::~RowStream() {
   if (ended_) return;
   const Connection::Unstoppable unstoppable(connection_, std::chrono::seconds(3));
   connection_.Cancel();
@@ -51,7 +97,7 @@ CopyOut::~CopyOut() {
   }
 }
 
-Result<bool> CopyOut::Next(RowBlock& block) {
+Result<bool> RowStream::Next(RowBlock& block) {
   block.rows_.clear();
   if (!ended_) {
     ARROW_RETURN_NOT_OK(connection_.CheckStop());
@@ -69,9 +115,9 @@ Result<bool> CopyOut::Next(RowBlock& block) {
   return !block.rows_.empty();
 }
 
-// The server sends one message for each row. The first has the header in front, and the last is the trailer.
-inline void CopyOut::TakeData(std::string_view data, RowBlock& block) {
-  if (header_due_) [[unlikely]] {
+// A COPY has one message for each row. The first has the header in front, and the last is the trailer.
+void RowStream::TakeData(std::string_view data, RowBlock& block) {
+  if (header_due_) {
     header_due_ = false;
     if (!data.starts_with(kBinaryHeader)) {
       failed_ &= Failure("the server's COPY does not start with the binary header");
@@ -82,15 +128,12 @@ inline void CopyOut::TakeData(std::string_view data, RowBlock& block) {
   if (data.size() > kBinaryTrailer.size()) block.rows_.push_back(data);
 }
 
-void CopyOut::TakeMessage(char type, std::string_view body) {
-  constexpr std::string_view kTag = "COPY ";
+void RowStream::TakeMessage(char type, std::string_view body) {
   switch (type) {
-    case 'H':  // CopyOutResponse
-      header_due_ = true;
-      break;
     case 'C':  // CommandComplete
-      if (body.starts_with(kTag))
-        rows_reported_ += std::strtoll(std::string(body.substr(kTag.size())).c_str(), nullptr, 10);
+      if (body.starts_with("SELECT ") || body.starts_with("COPY ")) {
+        rows_reported_ += std::strtoll(std::string(body.substr(body.find(' '))).c_str(), nullptr, 10);
+      }
       break;
     case 'E':
       failed_ &= ServerError(body);
@@ -104,7 +147,7 @@ void CopyOut::TakeMessage(char type, std::string_view body) {
   }
 }
 
-Status CopyOut::FillFromChannel(RowBlock& block) {
+Status RowStream::FillFromChannel(RowBlock& block) {
   size_t filled = unparsed_.size();
   size_t parsed = 0;
   ARROW_RETURN_NOT_OK(block.Reset(std::max<size_t>(kBatchBytes, filled), unparsed_));
@@ -118,8 +161,8 @@ Status CopyOut::FillFromChannel(RowBlock& block) {
       needed = size_t{1} + length;
       if (filled - parsed < needed) break;
       const std::string_view body(data + parsed + kMessageHeaderBytes, needed - kMessageHeaderBytes);
-      if (data[parsed] == 'd') [[likely]] {
-        TakeData(body, block);
+      if (data[parsed] == 'D') [[likely]] {
+        block.rows_.push_back(body);
       } else {
         TakeMessage(data[parsed], body);
       }
@@ -139,7 +182,7 @@ Status CopyOut::FillFromChannel(RowBlock& block) {
   return status;
 }
 
-Status CopyOut::FillFromLibpq(RowBlock& block) {
+Status RowStream::FillFromLibpq(RowBlock& block) {
   ARROW_RETURN_NOT_OK(block.Reset(std::max<size_t>(kBatchBytes, unparsed_.size()), {}));
   for (size_t filled = 0; !ended_;) {
     if (!unparsed_.empty()) {

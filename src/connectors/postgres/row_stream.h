@@ -14,7 +14,7 @@
 
 namespace towline::postgres {
 
-// Rows of a binary COPY where they arrived, about a batch's worth.
+// Rows in the form of a binary COPY, where they arrived: about a batch's worth.
 class RowBlock {
  public:
   // This much may be read past the end of any row.
@@ -28,7 +28,7 @@ class RowBlock {
   WireRows Pack();
 
  private:
-  friend class CopyOut;
+  friend class RowStream;
 
   // Drops the rows, and puts `start` (which may lie in this block) at the front of `capacity` bytes.
   Status Reset(size_t capacity, std::string_view start);
@@ -39,16 +39,25 @@ class RowBlock {
   std::vector<std::string_view> rows_;
 };
 
-// Runs statements of which one or more are binary COPY TO STDOUT, and gives all their rows, checked against the
-// server's counts. Destroyed early, it cancels them, which may leave the transaction aborted.
-class CopyOut {
- public:
-  static Result<std::unique_ptr<CopyOut>> Start(Connection& connection, const std::string& sql);
+struct RowRequest {
+  std::vector<std::string> settings;  // Statements to run first.
+  std::vector<std::string> queries;
 
-  explicit CopyOut(Connection& connection) : connection_(connection) {}
-  CopyOut(const CopyOut&) = delete;
-  CopyOut& operator=(const CopyOut&) = delete;
-  ~CopyOut();
+  // For each column: its text is also its binary form. Asking for such text spares the server a sixth of its work on a
+  // usual table, since it sets up a buffer of 1 kB for every binary value.
+  std::vector<bool> plain_text;
+};
+
+// Gives all the rows of some queries, checked against the server's counts. Destroyed early, it cancels them, which may
+// leave the transaction aborted.
+class RowStream {
+ public:
+  static Result<std::unique_ptr<RowStream>> Start(Connection& connection, const RowRequest& request);
+
+  explicit RowStream(Connection& connection) : connection_(connection) {}
+  RowStream(const RowStream&) = delete;
+  RowStream& operator=(const RowStream&) = delete;
+  ~RowStream();
 
   // False, with `block` empty, after the last row.
   Result<bool> Next(RowBlock& block);
