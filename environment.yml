@@ -28,6 +28,7 @@ dependencies:
   - libcurl
   - libdeflate
   - libssh2
+  - orc
   - pugixml
   - simdjson
   - yaml-cpp
@@ -37,6 +38,7 @@ dependencies:
   - simdutf
   - snappy
   - xxhash
+  - zlib
   - zstd
   # Tests: servers, and readers that we did not write
   - gtest

@@ -43,6 +43,8 @@ Examples:
   towline copy lake/ s3://backup/lake/ --preserve
   towline copy s3://logs/ logs/ --include '*.gz' --modified-after 2025-01-01 --layout flatten
   towline copy @old/ @new/ --mode sync --delete --max-delete 100 --dry-run
+  towline copy logs/ packed/ --compression zstd
+  towline copy sftp://me@partner/out/daily.zip daily/ --extract
   towline copy inbox/ archive/ --mode append --move)";
 
 constexpr const char* kPlanExamples = R"(Examples:
@@ -136,6 +138,7 @@ void AddTreeOptions(CLI::App& command, TreeFlags& flags) {
   tree.Add("max-delete", "N", flags.max_delete, "Fail, and delete nothing, where more files would go")
       ->check(Between(0));
   tree.Flag("move", flags.move, "Remove the source's files once their copies are committed");
+  tree.Flag("extract", flags.extract, "Unpack zip and tar archives");
   tree.Flag("preserve", flags.preserve, "Keep permissions, owners and access lists too");
   tree.Add("max-bytes", "SIZE", flags.max_bytes, "The most in one split; a larger file is cut into ranges");
 }

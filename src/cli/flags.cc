@@ -8,6 +8,7 @@
 #include "cli/units.h"
 #include "connectors/files/files.h"
 #include "connectors/registry.h"
+#include "connectors/trees/kind.h"
 #include "formats/registry.h"
 
 namespace towline::cli {
@@ -102,8 +103,9 @@ Status ApplyFileFlags(const Flags& flags, Invocation& invocation) {
   ApplyContainerFlags(flags.file, to_file ? spec.target.file : spec.source.file);
   bool to_text = false;
   if (to_file) {
-    ARROW_ASSIGN_OR_RAISE(const Format* format, FormatOfTarget(spec.target));
-    to_text = format->text;
+    // A target whose name tells no format can still take a file as it is.
+    const Result<const Format*> format = FormatOfTarget(spec.target);
+    to_text = !format.ok() || (*format)->text;
   }
   ARROW_RETURN_NOT_OK(
       ApplyTextFlags(flags.file, to_text || (to_file && from->database) ? spec.target.file : spec.source.file));
@@ -116,7 +118,15 @@ Status ApplyFileFlags(const Flags& flags, Invocation& invocation) {
   spec.source.file.records = flags.records;
   spec.source.file.unroll = flags.unroll;
   spec.source.file.paths = flags.paths;
-  return ApplyTextFlags(flags.from_file, spec.source.file);
+  ARROW_RETURN_NOT_OK(ApplyTextFlags(flags.from_file, spec.source.file));
+  if (!flags.file.encoding || to_text || !to_file || from->database) return Status::OK();
+
+  // Files that stay text in a folder get the encoding.
+  CopySpec recoded = spec;
+  recoded.source.file.encoding = flags.from_file.encoding.value_or("");
+  recoded.target.file.encoding = *flags.file.encoding;
+  if (TreeKindOf(recoded).ValueOr(TreeKind::kNone) != TreeKind::kNone) spec = std::move(recoded);
+  return Status::OK();
 }
 
 Result<SplitSpec> SplitOf(const Flags& flags) {
@@ -157,7 +167,8 @@ Status ApplyTreeFlags(const TreeFlags& flags, CopySpec& spec) {
   ARROW_RETURN_NOT_OK(SetNumber(flags.modified_after, "--modified-after", ParseTimeNs, filter.modified_from_ns));
   ARROW_RETURN_NOT_OK(SetNumber(flags.modified_before, "--modified-before", ParseTimeNs, filter.modified_until_ns));
 
-  spec.tree = {.delete_extra = flags.delete_extra,
+  spec.tree = {.extraction = flags.extract ? Extraction::kInPlace : Extraction::kNone,
+               .delete_extra = flags.delete_extra,
                .max_deletes = flags.max_delete,
                .move = flags.move,
                .preserve_permissions = flags.preserve};

@@ -34,6 +34,7 @@ struct TreeFlags {
   bool delete_extra = false;
   std::optional<int64_t> max_delete;
   bool move = false;
+  bool extract = false;
   bool preserve = false;
   std::optional<std::string> max_bytes;
 };

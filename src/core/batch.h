@@ -26,11 +26,9 @@ struct WireRows {
   int64_t rows = 0;
 };
 
-// A file to copy byte for byte.
+// A file or a range of one, as only a tree's Sink understands it. Valid during the call.
 struct WholeFile {
-  std::string path;
-  std::string relative_path;  // Where it goes inside the target.
-  int64_t bytes = 0;
+  std::string_view item;
 };
 
 using Batch = std::variant<Rows, WireRows, WholeFile>;

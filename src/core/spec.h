@@ -89,9 +89,13 @@ struct TargetSpec {
   std::optional<int64_t> max_file_bytes;
 };
 
+// Where the files of an archive go: where it lay, or into a folder of its name.
+enum class Extraction { kNone, kInPlace, kIntoFolder };
+
 // For files that go to a folder as files.
 struct TreeSpec {
   std::optional<Layout> layout;
+  Extraction extraction = Extraction::kNone;
   bool delete_extra = false;  // With Mode::kSync.
   std::optional<int64_t> max_deletes;
   bool move = false;

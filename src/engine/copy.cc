@@ -23,7 +23,7 @@ class Job {
 
   Status Open() {
     ARROW_ASSIGN_OR_RAISE(route_, FindRoute(spec_));
-    if (route_.whole_files) return OpenTreeEnds();
+    if (route_.whole_files()) return OpenTreeEnds();
     if (route_.to != nullptr) ARROW_RETURN_NOT_OK(OpenSink());
     return OpenSource();
   }
@@ -45,7 +45,7 @@ class Job {
       if (!split) break;
       report.splits.push_back(*std::move(split));
     }
-    if (route_.whole_files) {
+    if (route_.whole_files()) {
       report.tree_files = progress_.tree.files_listed;
       report.estimated_bytes = progress_.tree.bytes_listed;
     }
@@ -54,10 +54,10 @@ class Job {
   }
 
   Status Run(Report& report) {
-    if (spec_.dry_run && !route_.whole_files) return BadUsage("the dry run of a table copy is its plan");
+    if (spec_.dry_run && !route_.whole_files()) return BadUsage("the dry run of a table copy is its plan");
     report.dry_run = spec_.dry_run;
     report.left_as_it_was = traits_.revocable || spec_.dry_run;
-    report.whole_files = route_.whole_files;
+    report.whole_files = route_.whole_files();
     report.atomic_unit = traits_.atomic_unit;
     Result<std::vector<Receipt>> receipts = Stage(report);
     if (FaultOf(receipts.status()) == Fault::kWidened && traits_.revocable) {
@@ -86,7 +86,7 @@ class Job {
  private:
   Status OpenTreeEnds() {
     sink_context_.emplace(&context_);
-    ARROW_ASSIGN_OR_RAISE(Tree tree, OpenTree(spec_, progress_.tree, context_));
+    ARROW_ASSIGN_OR_RAISE(Tree tree, OpenTree(spec_, route_.tree, progress_.tree, context_));
     source_ = std::move(tree.source);
     sink_ = std::move(tree.sink);
     route_.workers = tree.workers;
@@ -137,7 +137,7 @@ class Job {
     }
     ARROW_ASSIGN_OR_RAISE(steps.constants, Constants::Make(source_->schema(), spec_.constants));
     ARROW_ASSIGN_OR_RAISE(steps.reshape, ShapeColumns(steps.constants.schema(), select, spec_));
-    if (!route_.whole_files && steps.reshape.schema()->num_fields() == 0) {
+    if (!route_.whole_files() && steps.reshape.schema()->num_fields() == 0) {
       return Failure("{} has no columns", spec_.source.location.display());
     }
     return steps;
@@ -202,7 +202,7 @@ void CountFiles(const TreeProgress& tree, Report& report) {
 
 Result<bool> IsTreeCopy(const CopySpec& spec) {
   ARROW_ASSIGN_OR_RAISE(const Route route, FindRoute(spec));
-  return route.whole_files;
+  return route.whole_files();
 }
 
 Report Copy(const CopySpec& spec, const std::stop_token& interrupt, Progress& progress) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "connectors/files/tree.h"
+#include "connectors/trees/tree.h"
 #include "core/split.h"
 #include "core/status.h"
 

@@ -5,7 +5,6 @@
 
 #include "connectors/files/files.h"
 #include "connectors/files/target.h"
-#include "stores/local/listing.h"
 
 namespace towline {
 namespace {
@@ -52,17 +51,8 @@ Status CheckTargetOptions(const CopySpec& spec, const Route& route) {
     return BadUsage("{} is not a file, so file options do not apply to it", target.location.display());
   }
   if (!target.table.empty()) return BadUsage("--to-table is for a database target");
-  if (target.mode != Mode::kReplace || route.whole_files) return Status::OK();
+  if (target.mode != Mode::kReplace || route.whole_files()) return Status::OK();
   return files::CheckReplaceable(target.location, spec.source.location);
-}
-
-bool AsksForChange(const CopySpec& spec) {
-  const SourceSpec& source = spec.source;
-  const TargetSpec& target = spec.target;
-  return source.file != FileOptions() || !source.select.empty() || !source.where.empty() || source.limit ||
-         !source.path_column.empty() || target.file != FileOptions() || target.max_file_rows || target.max_file_bytes ||
-         !spec.renames.empty() || !spec.retypes.empty() || !spec.constants.empty() ||
-         spec.tree.layout == Layout::kMerge;
 }
 
 // The first option given that only a tree has. Empty for none.
@@ -70,17 +60,11 @@ std::string_view TreeOptionOf(const CopySpec& spec) {
   const TreeSpec& tree = spec.tree;
   if (spec.target.mode == Mode::kSync) return "--mode sync";
   if (tree.move) return "--move";
+  if (tree.extraction != Extraction::kNone) return "--extract";
   if (tree.preserve_permissions) return "--preserve";
   if (tree.max_unit_bytes) return "--max-bytes";
   if (tree.layout == Layout::kPreserve) return "--layout preserve";
   return tree.layout == Layout::kFlatten ? "--layout flatten" : "";
-}
-
-bool CopiesWholeFiles(const CopySpec& spec, const Route& route) {
-  if (route.from->database || AsksForChange(spec)) return false;
-  if (route.from->local && local::IsPipe(std::string(spec.source.location.path()))) return false;
-  if (route.to == nullptr) return !TreeOptionOf(spec).empty();
-  return !route.to->database && IsFolderTarget(spec.target.location);
 }
 
 Status CheckTreeOptions(const CopySpec& spec, const Route& route) {
@@ -94,7 +78,7 @@ Status CheckTreeOptions(const CopySpec& spec, const Route& route) {
       (route.to->database || IsFolderTarget(spec.target.location))) {
     return BadUsage("--layout merge needs one file as the target, such as all.csv");
   }
-  if (route.whole_files) {
+  if (route.whole_files()) {
     const SplitSpec& split = spec.source.split;
     if (split.kind == SplitKind::kAuto && !split.count) return Status::OK();
     return BadUsage("files that are copied byte for byte are cut by --max-bytes, not by --split or --splits");
@@ -136,7 +120,9 @@ Result<Route> FindRoute(const CopySpec& spec) {
   if (!spec.target.location.display().empty()) {
     ARROW_ASSIGN_OR_RAISE(route.to, ConnectorFor(spec.target.location));
   }
-  route.whole_files = CopiesWholeFiles(spec, route);
+  if (!route.from->database && (route.to != nullptr ? !route.to->database : !TreeOptionOf(spec).empty())) {
+    ARROW_ASSIGN_OR_RAISE(route.tree, TreeKindOf(spec));
+  }
   ARROW_RETURN_NOT_OK(CheckTreeOptions(spec, route));
   if (route.to != nullptr) ARROW_RETURN_NOT_OK(CheckTargetOptions(spec, route));
   ARROW_ASSIGN_OR_RAISE(route.workers, MostWorkers(spec, route));

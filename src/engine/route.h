@@ -1,6 +1,7 @@
 #pragma once
 
 #include "connectors/registry.h"
+#include "connectors/trees/kind.h"
 #include "core/spec.h"
 
 namespace towline {
@@ -9,8 +10,10 @@ namespace towline {
 struct Route {
   const Connector* from = nullptr;
   const Connector* to = nullptr;  // Null in a plan that names no target.
-  bool whole_files = false;       // Files go to a folder, and no option asks for a change.
-  int workers = 1;                // At most. A tree chooses its own.
+  TreeKind tree = TreeKind::kNone;
+  int workers = 1;  // At most. A tree chooses its own.
+
+  bool whole_files() const { return tree != TreeKind::kNone; }
 };
 
 // Refuses options that do not go with these connectors or with each other.

@@ -25,6 +25,11 @@ struct InputFile {
 
   // Set for a pipe alone, which can be read once. Read gives fewer bytes than asked for only at the end.
   std::shared_ptr<arrow::io::InputStream> pipe;
+
+  Result<std::shared_ptr<arrow::io::InputStream>> OpenFromStart() const {
+    if (pipe) return pipe;
+    return open();
+  }
 };
 
 struct ReadRequest {
@@ -87,7 +92,7 @@ struct Format {
   std::string_view name;
   std::vector<std::string_view> extensions;  // Without the dot. Part files get the first.
 
-  // A compressed file is compressed as a whole, and named like "a.csv.gz".
+  // A compressed file is compressed as a whole, and named like "a.csv.gz". Its Encoding writes plain text.
   bool text = false;
 
   Result<std::unique_ptr<Source>> (*open_source)(ReadRequest request, RunContext& context) = nullptr;

@@ -8,11 +8,12 @@
 #include <ranges>
 
 #include "formats/avro/avro.h"
-#include "formats/compression.h"
+#include "formats/bytes/compression.h"
 #include "formats/csv/csv.h"
 #include "formats/excel/excel.h"
 #include "formats/ipc/ipc.h"
 #include "formats/json/json.h"
+#include "formats/orc/orc.h"
 #include "formats/parquet/parquet.h"
 #include "formats/xml/xml.h"
 
@@ -26,17 +27,13 @@ const std::vector<Format>& Formats() {
       {"tsv", {"tsv", "tab"}, true, OpenCsvSource, MakeCsvEncoding, true, true},
       {"arrow", {"arrow", "arrows", "feather", "ipc"}, false, OpenIpcSource, MakeIpcEncoding},
       {"avro", {"avro"}, false, OpenAvroSource, MakeAvroEncoding},
+      {"orc", {"orc"}, false, OpenOrcSource, MakeOrcEncoding},
       {"json", {"json"}, true, OpenJsonSource, MakeJsonEncoding},
       {"jsonl", {"jsonl", "ndjson"}, true, OpenJsonSource, MakeJsonEncoding, true},
       {"xml", {"xml"}, true, OpenXmlSource},
       {"excel", {"xlsx", "xlsm", "xls", "excel"}, false, OpenExcelSource},
   };
   return formats;
-}
-
-std::filesystem::path WithoutCodec(std::string_view path) {
-  const std::filesystem::path name = std::filesystem::path(path).filename();
-  return CodecOfPath(path).empty() ? name : name.stem();
 }
 
 const Format* FormatOfExtension(std::string_view extension) {
@@ -55,7 +52,7 @@ Result<const Format*> FormatNamed(std::string_view name) {
 }
 
 const Format* FormatOfPath(std::string_view path) {
-  const std::string extension = WithoutCodec(path).extension().string();
+  const std::string extension = std::filesystem::path(WithoutCodec(path)).extension().string();
   return extension.empty() ? nullptr : FormatOfExtension(extension.substr(1));
 }
 
@@ -89,6 +86,6 @@ Status CheckOptionsApply(const Format& format, const FileOptions& options) {
   return Status::OK();
 }
 
-std::string StemOfPath(std::string_view path) { return WithoutCodec(path).stem().string(); }
+std::string StemOfPath(std::string_view path) { return std::filesystem::path(WithoutCodec(path)).stem().string(); }
 
 }  // namespace towline

@@ -4,9 +4,11 @@
 #include <array>
 
 #include "stores/azure/azure.h"
+#include "stores/hdfs/hdfs.h"
 #include "stores/http/web_store.h"
 #include "stores/local/store.h"
 #include "stores/s3/s3.h"
+#include "stores/sftp/sftp.h"
 
 namespace towline {
 namespace {
@@ -29,6 +31,10 @@ constexpr std::array kStoreSchemes = {
     StoreScheme{"abfs", azure::OpenPlace},
     StoreScheme{"abfss", azure::OpenPlace},
     StoreScheme{"wasbs", azure::OpenPlace},
+    StoreScheme{"sftp", sftp::OpenPlace},
+    StoreScheme{"hdfs", hdfs::OpenPlace},
+    StoreScheme{"webhdfs", hdfs::OpenPlace},
+    StoreScheme{"swebhdfs", hdfs::OpenPlace},
     StoreScheme{"http", OpenWeb},
     StoreScheme{"https", OpenWeb},
 };

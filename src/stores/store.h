@@ -4,6 +4,7 @@
 #include <arrow/io/interfaces.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -109,6 +110,10 @@ class Store {
   // `attributes` is given it gets the file's own, without its permissions unless they come for free.
   virtual Status Read(const Entry& entry, int64_t offset, std::span<char> out, Attributes* attributes) = 0;
 
+  // For many Reads of one file, which a store may keep open for them. It and `entry` outlive the result.
+  using ReadRange = std::function<Status(int64_t offset, std::span<char> out)>;
+  virtual Result<ReadRange> OpenRanges(const Entry& entry);
+
   // For a file whose size is not known, and which can only be read in order.
   virtual Result<std::shared_ptr<arrow::io::InputStream>> OpenStream(const Entry& entry);
 
@@ -137,6 +142,12 @@ class Store {
   // The store behind any wrappers, for CopyFrom and CopyPart to recognise their own kind.
   virtual Store& innermost() { return *this; }
 };
+
+// Where a store writes a file under a hidden name first: the `serial`th such name of this run, beside `key`.
+std::string UnfinishedKey(std::string_view key, const RunContext& context, int64_t serial);
+
+// Whether this is the key of a file that a killed run had not finished.
+bool IsUnfinishedFile(std::string_view key);
 
 // A store, and the key that a location names in it. That may be a folder, or hold wildcards.
 struct Place {

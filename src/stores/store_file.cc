@@ -21,6 +21,8 @@ class StoreFile final : public arrow::io::RandomAccessFile {
   StoreFile(std::shared_ptr<Store> store, Entry entry, bool read_ahead)
       : store_(std::move(store)), entry_(std::move(entry)), read_ahead_(read_ahead) {}
 
+  Status Open() { return store_->OpenRanges(entry_).Value(&read_); }
+
   using RandomAccessFile::ReadAt;
 
   Status Close() override {
@@ -40,7 +42,7 @@ class StoreFile final : public arrow::io::RandomAccessFile {
     for (int64_t filled = 0; filled < available;) {
       const std::span rest(static_cast<char*>(out) + filled, available - filled);
       if (!read_ahead_ || std::ssize(rest) >= kMostStepBytes) {
-        ARROW_RETURN_NOT_OK(store_->Read(entry_, position + filled, rest, nullptr));
+        ARROW_RETURN_NOT_OK(read_(position + filled, rest));
         break;
       }
       ARROW_ASSIGN_OR_RAISE(const Window window, WindowAt(position + filled, std::ssize(rest)));
@@ -106,8 +108,7 @@ class StoreFile final : public arrow::io::RandomAccessFile {
     lock.unlock();
 
     ARROW_ASSIGN_OR_RAISE(window.bytes, arrow::AllocateBuffer(size));
-    ARROW_RETURN_NOT_OK(store_->Read(entry_, window.start,
-                                     {window.bytes->mutable_data_as<char>(), static_cast<size_t>(size)}, nullptr));
+    ARROW_RETURN_NOT_OK(read_(window.start, {window.bytes->mutable_data_as<char>(), static_cast<size_t>(size)}));
 
     lock.lock();
     windows_.push_front(window);
@@ -118,6 +119,7 @@ class StoreFile final : public arrow::io::RandomAccessFile {
 
   std::shared_ptr<Store> store_;
   Entry entry_;
+  Store::ReadRange read_;
   bool read_ahead_;
   bool closed_ = false;
   int64_t position_ = 0;
@@ -127,8 +129,11 @@ class StoreFile final : public arrow::io::RandomAccessFile {
 
 }  // namespace
 
-std::shared_ptr<arrow::io::RandomAccessFile> OpenStoreFile(std::shared_ptr<Store> store, Entry entry, bool read_ahead) {
-  return std::make_shared<StoreFile>(std::move(store), std::move(entry), read_ahead);
+Result<std::shared_ptr<arrow::io::RandomAccessFile>> OpenStoreFile(std::shared_ptr<Store> store, Entry entry,
+                                                                   bool read_ahead) {
+  auto file = std::make_shared<StoreFile>(std::move(store), std::move(entry), read_ahead);
+  ARROW_RETURN_NOT_OK(file->Open());
+  return file;
 }
 
 }  // namespace towline

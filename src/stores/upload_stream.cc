@@ -16,12 +16,13 @@ constexpr int64_t kMostHeldBytes = 32 << 10;
 }  // namespace
 
 UploadStream::UploadStream(std::shared_ptr<Store> store, std::string key, Attributes attributes, IfExists if_exists,
-                           int parts_at_once)
+                           int parts_at_once, Shown shown)
     : store_(std::move(store)),
       key_(std::move(key)),
       attributes_(std::move(attributes)),
       if_exists_(if_exists),
-      parts_at_once_(parts_at_once) {}
+      parts_at_once_(parts_at_once),
+      shown_(shown) {}
 
 int64_t UploadStream::PartBytes() const {
   const StoreTraits traits = store_->traits();
@@ -68,8 +69,10 @@ Status UploadStream::AwaitParts(size_t left) {
 
 Status UploadStream::Close() {
   if (std::exchange(closed_, true)) return Status::OK();
-  if (part_.length() > (upload_ ? 0 : kMostHeldBytes)) ARROW_RETURN_NOT_OK(SendPart());
-  return AwaitParts(0);
+  const bool waits = shown_ == Shown::kAtPublish;
+  if (upload_ ? part_.length() > 0 : waits && part_.length() > kMostHeldBytes) ARROW_RETURN_NOT_OK(SendPart());
+  ARROW_RETURN_NOT_OK(AwaitParts(0));
+  return waits ? Status::OK() : Publish();
 }
 
 Status UploadStream::Publish() {

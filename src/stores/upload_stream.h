@@ -16,8 +16,11 @@ namespace towline {
 // sees the file until Publish. Destroying it before then leaves nothing.
 class UploadStream final : public arrow::io::OutputStream {
  public:
+  // With kAtClose, Close publishes it, and a file of one part takes one request.
+  enum class Shown { kAtPublish, kAtClose };
+
   UploadStream(std::shared_ptr<Store> store, std::string key, Attributes attributes, IfExists if_exists,
-               int parts_at_once);
+               int parts_at_once, Shown shown = Shown::kAtPublish);
 
   using OutputStream::Write;
   Status Write(const void* data, int64_t bytes) override;
@@ -38,6 +41,7 @@ class UploadStream final : public arrow::io::OutputStream {
   Attributes attributes_;
   IfExists if_exists_;
   size_t parts_at_once_;
+  Shown shown_;
   arrow::BufferBuilder part_;
   int64_t parts_ = 0;
   int64_t sent_bytes_ = 0;

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "stores/local/listing.h"
+#include "stores/local/paths.h"
 
 namespace towline {
 namespace {

@@ -5,6 +5,7 @@
 #include "connectors/files/files.h"
 #include "connectors/files/inputs.h"
 #include "formats/registry.h"
+#include "formats/spool.h"
 #include "stores/local/input.h"
 #include "stores/registry.h"
 #include "types/match.h"
@@ -85,11 +86,20 @@ Result<Listing> ListInputs(const SourceSpec& spec, const SourceHints& hints, Run
   } else {
     ARROW_ASSIGN_OR_RAISE(const Place place, OpenPlace(spec.location, context));
     ARROW_ASSIGN_OR_RAISE(const auto found, files::FindTableFiles(place, spec.filter, context));
+    std::vector<Found> places;  // One for each input.
+    ArchiveSpool archives;
     for (const Found& file : found) {
-      ARROW_ASSIGN_OR_RAISE(listing.files.emplace_back(),
-                            files::InputOf(place, file.entry, !files::IsLocal(spec.location)));
+      ARROW_ASSIGN_OR_RAISE(InputFile input, files::InputOf(place, file.entry, !files::IsLocal(spec.location)));
+      if (ArchiveKindOf(input.path) == ArchiveKind::kNone) {
+        listing.files.push_back(std::move(input));
+      } else {
+        ARROW_ASSIGN_OR_RAISE(const auto inside, archives.Unpack(std::move(input), context));
+        listing.files.append_range(inside);
+      }
+      places.resize(listing.files.size(), file);
     }
-    ARROW_ASSIGN_OR_RAISE(listing.columns, files::HiveColumnsOf(found, hints));
+    if (places.empty()) return Failure("{} holds no data files", spec.location.display());
+    ARROW_ASSIGN_OR_RAISE(listing.columns, files::HiveColumnsOf(places, hints));
   }
   if (!spec.path_column.empty()) {
     std::vector<std::optional<std::string>> paths;

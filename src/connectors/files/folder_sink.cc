@@ -5,7 +5,7 @@
 
 #include "connectors/files/inputs.h"
 #include "connectors/files/table_output.h"
-#include "formats/compression.h"
+#include "formats/bytes/compress.h"
 
 namespace towline::files {
 namespace {
@@ -30,11 +30,7 @@ class PartFolder final : public Sink {
   }
 
   Status Begin(const std::shared_ptr<arrow::Schema>& schema) override {
-    extension_ = fmt::format(".{}", output_.format->extensions.front());
-    if (output_.format->text && !output_.spec.file.compression.empty()) {
-      ARROW_ASSIGN_OR_RAISE(const Compression compression, ParseCompression(output_.spec.file.compression));
-      extension_ += ExtensionOfCodec(compression.codec);
-    }
+    extension_ = fmt::format(".{}{}", output_.format->extensions.front(), ExtensionOf(output_.whole_file));
     return output_.Begin(schema, context_);
   }
 
@@ -91,14 +87,15 @@ class PartFolder final : public Sink {
           fmt::format("part-{:05}-{}{}", sink_.parts_++, sink_.context_.run_id(), sink_.extension_);
       receipt_.staged += (receipt_.staged.empty() ? "" : " ") + name;
       ARROW_ASSIGN_OR_RAISE(stream_, output_.destination->Create(name));
+      ARROW_ASSIGN_OR_RAISE(stream_, Compressing(stream_, output_.whole_file, name));
       return output_.encoding->NewAssembler(stream_).Value(&assembler_);
     }
 
     // Returns its size.
     Result<int64_t> ClosePart() {
       ARROW_RETURN_NOT_OK(assembler_->Finish());
-      ARROW_ASSIGN_OR_RAISE(const int64_t bytes, stream_->Tell());
       ARROW_RETURN_NOT_OK(stream_->Close());
+      ARROW_ASSIGN_OR_RAISE(const int64_t bytes, stream_->Tell());
       assembler_.reset();
       stream_.reset();
       part_rows_ = part_fragments_ = 0;
@@ -148,7 +145,9 @@ class PartFolder final : public Sink {
       part_rows_ += fragment.rows;
       held_rows_ -= fragment.rows;
       receipt_.rows += fragment.rows;
-      return assembler_->Append(fragment);
+      ARROW_RETURN_NOT_OK(assembler_->Append(fragment));
+      // Only then is the compressed size known.
+      return spec_.max_file_bytes && output_.whole_file.compresses() ? stream_->Flush() : Status::OK();
     }
 
     int64_t SizeWith(const Fragment& fragment) const {

@@ -1,6 +1,6 @@
 #include "connectors/files/inputs.h"
 
-#include "stores/local/listing.h"
+#include "stores/local/paths.h"
 #include "stores/store_file.h"
 
 namespace towline::files {

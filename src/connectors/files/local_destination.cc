@@ -1,8 +1,8 @@
 #include <filesystem>
 
 #include "connectors/files/destination.h"
-#include "stores/local/listing.h"
 #include "stores/local/output.h"
+#include "stores/local/paths.h"
 #include "stores/local/staging.h"
 
 namespace towline::files {

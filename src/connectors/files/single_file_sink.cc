@@ -1,6 +1,7 @@
 #include "connectors/files/inputs.h"
 #include "connectors/files/ordered_file.h"
 #include "connectors/files/table_output.h"
+#include "formats/bytes/compress.h"
 #include "stores/registry.h"
 
 namespace towline::files {
@@ -58,6 +59,7 @@ class OneFile final : public Sink {
     ARROW_RETURN_NOT_OK(output_.Begin(schema, context_));
     ARROW_ASSIGN_OR_RAISE(stream_, output_.destination->Create(""));
     if (output_.existing) ARROW_RETURN_NOT_OK(CopyOldRows());
+    ARROW_ASSIGN_OR_RAISE(stream_, Compressing(stream_, output_.whole_file, output_.spec.location.display()));
     ARROW_ASSIGN_OR_RAISE(assembler_, output_.encoding->NewAssembler(stream_));
     ordered_.emplace(*assembler_, output_.destination->scratch_folder(), context_.stop_token());
     return Status::OK();
@@ -71,8 +73,8 @@ class OneFile final : public Sink {
 
   Result<Published> Commit(const std::vector<Receipt>& /*receipts*/) override {
     ARROW_RETURN_NOT_OK(assembler_->Finish());
-    ARROW_ASSIGN_OR_RAISE(const int64_t bytes, stream_->Tell());
     ARROW_RETURN_NOT_OK(stream_->Close());
+    ARROW_ASSIGN_OR_RAISE(const int64_t bytes, stream_->Tell());
     ARROW_RETURN_NOT_OK(context_.CheckStop());
     ARROW_RETURN_NOT_OK(output_.destination->Publish());
     return Published{.files = 1, .bytes = bytes - kept_bytes_};

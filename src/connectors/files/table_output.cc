@@ -4,7 +4,7 @@
 
 #include "connectors/files/files.h"
 #include "connectors/files/inputs.h"
-#include "formats/compression.h"
+#include "formats/bytes/compress.h"
 #include "formats/registry.h"
 #include "stores/registry.h"
 #include "types/match.h"
@@ -53,12 +53,16 @@ Status SettleOptions(TableOutput& output) {
   ARROW_RETURN_NOT_OK(CheckOptionsApply(format, spec.file));
   spec.file.format = format.name;
   const std::string_view codec = CodecOfPath(url);
-  if (codec.empty()) return Status::OK();
-  if (!format.text)
+  if (!format.text) {
+    if (codec.empty()) return Status::OK();
     return BadUsage("{} compresses its own pages; leave the codec out of the name {}", format.name, url);
+  }
   if (spec.file.compression.empty()) spec.file.compression = codec;
-  if (!spec.file.compression.starts_with(codec)) return BadUsage("--compression does not agree with the name {}", url);
-  return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(output.whole_file, CompressionOfTarget(url, spec.file.compression));
+  if (spec.mode != Mode::kAppend || IsFolderTarget(spec.location) || CanBeContinued(output.whole_file)) {
+    return Status::OK();
+  }
+  return BadUsage("a zip or deflate file cannot be appended to; use gzip, or a folder");
 }
 
 }  // namespace

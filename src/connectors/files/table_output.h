@@ -15,6 +15,7 @@ namespace towline::files {
 struct TableOutput {
   TargetSpec spec;  // With its format and codec settled.
   const Format* format = nullptr;
+  Compression whole_file;            // What compresses a text file.
   std::optional<Existing> existing;  // When appending to data.
   Reshape reshape;
   std::unique_ptr<Encoding> encoding;

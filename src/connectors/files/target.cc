@@ -7,7 +7,7 @@
 #include "connectors/files/files.h"
 #include "connectors/files/inputs.h"
 #include "formats/registry.h"
-#include "stores/local/listing.h"
+#include "stores/local/paths.h"
 #include "stores/registry.h"
 
 namespace towline {
@@ -25,19 +25,6 @@ std::string Identity(const Location& location, const Place& place, const std::st
 }
 
 bool Holds(const std::string& outer, const std::string& inner) { return (inner + "/").starts_with(outer + "/"); }
-
-Result<bool> FolderHoldsData(const Place& folder) {
-  std::string page;
-  do {
-    ARROW_ASSIGN_OR_RAISE(const ListPage listed, folder.store->List(folder.key, /*deep=*/false, page));
-    for (const Entry& entry : listed.entries) {
-      const std::string_view name = std::string_view(entry.key).substr(folder.key.size());
-      if (!local::IsHiddenName(name) || name == "_delta_log/") return true;
-    }
-    page = listed.next_page;
-  } while (!page.empty());
-  return false;
-}
 
 Status InspectLineEnds(const InputFile& input, files::Existing& existing) {
   ARROW_ASSIGN_OR_RAISE(const auto file, input.open());
@@ -65,6 +52,19 @@ Result<const Format*> FormatOfTarget(const TargetSpec& spec) {
 }
 
 namespace files {
+
+Result<bool> FolderHoldsData(const Place& folder) {
+  std::string page;
+  do {
+    ARROW_ASSIGN_OR_RAISE(const ListPage listed, folder.store->List(folder.key, /*deep=*/false, page));
+    for (const Entry& entry : listed.entries) {
+      const std::string_view name = std::string_view(entry.key).substr(folder.key.size());
+      if (!local::IsHiddenName(name) || name == "_delta_log/") return true;
+    }
+    page = listed.next_page;
+  } while (!page.empty());
+  return false;
+}
 
 Status CheckReplaceable(const Location& target, const Location& source) {
   if (IsPipe(target)) return Status::OK();
@@ -95,6 +95,13 @@ Status CheckReplaceable(const Location& target, const Location& source) {
     }
   }
   return Status::OK();
+}
+
+Result<Compression> CompressionOfTarget(std::string_view path, std::string_view option) {
+  if (!option.empty() && !option.starts_with(CodecOfPath(path))) {
+    return BadUsage("--compression does not agree with the name {}", path);
+  }
+  return CompressionOfFile(path, option);
 }
 
 Result<bool> CheckTarget(const Place& target, bool folder, Mode mode) {

@@ -9,13 +9,20 @@
 
 #include "core/context.h"
 #include "core/spec.h"
+#include "formats/bytes/compression.h"
 #include "formats/format.h"
 #include "stores/store.h"
 
 namespace towline::files {
 
+// Hidden files are no data, except for a Delta table's log.
+Result<bool> FolderHoldsData(const Place& folder);
+
 // Checks the mode against what is there, and returns whether that holds data.
 Result<bool> CheckTarget(const Place& target, bool folder, Mode mode);
+
+// As CompressionOfFile, but the option may not contradict the name.
+Result<Compression> CompressionOfTarget(std::string_view path, std::string_view option);
 
 // Refuses to replace a target that holds the working folder or the source, which may be a SQLite file.
 Status CheckReplaceable(const Location& target, const Location& source);

@@ -97,7 +97,9 @@ class FieldWriter {
         break;
       case Form::kDecimal64: {
         const auto number = At<int64_t>(i);
-        end = EncodeNumeric<uint64_t>(std::abs(number), number < 0, scale_, value);
+        const uint64_t magnitude = std::abs(number);
+        end = magnitude < kShortNumericBound ? EncodeShortNumeric(magnitude, number < 0, scale_, value)
+                                             : WriteWideDecimal(number, value);
         break;
       }
       case Form::kDecimal128:

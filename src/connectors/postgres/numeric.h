@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <optional>
 
@@ -133,6 +134,22 @@ char* EncodeNumeric(Unsigned magnitude, bool negative, int scale, char* out) {
   out = StoreBig<uint16_t>(out, scale);
   while (count > last) out = StoreBig(out, digits[--count]);
   return out;
+}
+
+// As EncodeNumeric, for a magnitude below kShortNumericBound, with no branch on its size. It writes 16 bytes.
+inline constexpr uint64_t kShortNumericBound = 10'000'000'000'000;
+inline char* EncodeShortNumeric(uint64_t magnitude, bool negative, int scale, char* out) {
+  const uint64_t whole = magnitude * static_cast<uint64_t>(kTenToThe[-scale & 3]);
+  const uint64_t high = whole / 100'000'000;
+  const uint64_t low = whole % 100'000'000;
+  const uint64_t digits = high / 10'000 << 48 | high % 10'000 << 32 | low / 10'000 << 16 | low % 10'000;
+  const int leading_zeros = std::countl_zero(digits | 1) / 16;
+  const uint64_t count = digits == 0 ? 0 : 4 - leading_zeros - std::countr_zero(digits) / 16;
+  const uint64_t weight = static_cast<uint16_t>(3 - leading_zeros - (scale + 3) / 4);
+  const uint64_t sign = negative ? kNumericNegative : 0;
+  out = StoreBig<uint64_t>(out, count << 48 | weight << 32 | sign << 16 | scale);
+  StoreBig(out, digits << (16 * leading_zeros));
+  return out + 2 * count;
 }
 
 }  // namespace towline::postgres

@@ -8,7 +8,7 @@
 #include "formats/avro/codec.h"
 #include "formats/avro/container.h"
 #include "formats/avro/schema.h"
-#include "formats/compression.h"
+#include "formats/bytes/compression.h"
 #include "types/reshape.h"
 
 namespace towline {

@@ -1,10 +1,10 @@
-// Writes CSV and TSV: rows become lines, then the wanted encoding, then compressed members, all on the workers.
+// Writes CSV and TSV: the workers turn rows into lines in the wanted encoding.
 #include <arrow/array/util.h>
+#include <arrow/buffer_builder.h>
 #include <arrow/scalar.h>
 
+#include "formats/bytes/recoder.h"
 #include "formats/csv/csv.h"
-#include "formats/csv/write_charset.h"
-#include "formats/csv/write_compress.h"
 #include "formats/csv/write_lines.h"
 #include "types/render.h"
 
@@ -14,19 +14,17 @@ namespace {
 
 using Bytes = std::shared_ptr<arrow::Buffer>;
 
-// Plain lines are still in the core's cache when the kernel copies them. A compressor needs a longer run to learn from.
-constexpr int64_t kPlainFragmentBytes = 256 << 10;
-constexpr int64_t kCompressedFragmentBytes = 2 << 20;
+// The lines are still in the core's cache when the kernel copies them.
+constexpr int64_t kFragmentBytes = 256 << 10;
 
 class CsvEncoder final : public Encoder {
  public:
-  CsvEncoder(LineWriter lines, Recoder recoder, MemberCompressor compressor, EmitFragment emit, RunContext* blank_lines)
+  CsvEncoder(LineWriter lines, Recoder recoder, EmitFragment emit, RunContext* blank_lines)
       : lines_(std::move(lines)),
         recoder_(std::move(recoder)),
-        compressor_(std::move(compressor)),
+
         emit_(std::move(emit)),
-        blank_lines_(blank_lines),
-        fragment_bytes_(compressor_.compresses() ? kCompressedFragmentBytes : kPlainFragmentBytes) {}
+        blank_lines_(blank_lines) {}
 
   Status Write(const Rows& rows) override {
     if (blank_lines_ != nullptr && rows->column(0)->null_count() > 0) {
@@ -41,7 +39,6 @@ class CsvEncoder final : public Encoder {
     if (row_count_ == 0) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(Bytes bytes, text_.Finish(/*shrink_to_fit=*/false));
     ARROW_ASSIGN_OR_RAISE(bytes, recoder_.Convert(std::move(bytes), misfit_));
-    ARROW_ASSIGN_OR_RAISE(bytes, compressor_.Compress(std::move(bytes)));
     return emit_({.bytes = {std::move(bytes)}, .rows = std::exchange(row_count_, 0)});
   }
 
@@ -49,14 +46,14 @@ class CsvEncoder final : public Encoder {
   Status Encode(const arrow::RecordBatch& rows) {
     ARROW_RETURN_NOT_OK(lines_.Load(rows));
     for (int64_t row = 0; row < rows.num_rows();) {
-      if (row_count_ == 0) ARROW_RETURN_NOT_OK(text_.Reserve(fragment_bytes_ + kJoinOverrunBytes));
+      if (row_count_ == 0) ARROW_RETURN_NOT_OK(text_.Reserve(kFragmentBytes + kJoinOverrunBytes));
       const int64_t before = text_.length();
       ARROW_ASSIGN_OR_RAISE(const int64_t count, lines_.Append(row, text_));
       row += count;
       row_count_ += count;
       // Ends while more lines like these would still fit, so that every buffer has the same size and is used again.
       const int64_t added = text_.length() - before;
-      if (text_.length() + 2 * added > fragment_bytes_) ARROW_RETURN_NOT_OK(Flush());
+      if (text_.length() + 2 * added > kFragmentBytes) ARROW_RETURN_NOT_OK(Flush());
     }
     // A character that the encoding lacks must come to light while its column can still be found.
     return recoder_.converts() ? Flush() : Status::OK();
@@ -75,10 +72,8 @@ class CsvEncoder final : public Encoder {
 
   LineWriter lines_;
   Recoder recoder_;
-  MemberCompressor compressor_;
   EmitFragment emit_;
   RunContext* blank_lines_;  // Whom to tell of the first, where NULLs make them.
-  int64_t fragment_bytes_;
   arrow::BufferBuilder text_;
   int64_t row_count_ = 0;
   std::string misfit_;
@@ -110,10 +105,8 @@ Result<Bytes> HeaderLine(const WriteRequest& request) {
   return line.Finish();
 }
 
-// What comes before the rows. In a compressed file it is a member even if it is empty, as a valid file needs one.
-Result<Bytes> FileHead(const WriteRequest& request, const Compression& compression) {
+Result<Bytes> FileHead(const WriteRequest& request) {
   ARROW_ASSIGN_OR_RAISE(Recoder recoder, Recoder::Open(request.options.encoding));
-  ARROW_ASSIGN_OR_RAISE(MemberCompressor compressor, MemberCompressor::Make(compression));
   std::string head = recoder.byte_order_mark();
   if (request.options.header) {
     std::string misfit;
@@ -121,24 +114,22 @@ Result<Bytes> FileHead(const WriteRequest& request, const Compression& compressi
     ARROW_ASSIGN_OR_RAISE(line, At("the header", recoder.Convert(line, misfit)));
     head += std::string_view(*line);
   }
-  return compressor.Compress(arrow::Buffer::FromString(std::move(head)));
+  return arrow::Buffer::FromString(std::move(head));
 }
 
 class CsvEncoding final : public Encoding {
  public:
-  CsvEncoding(WriteRequest request, Compression compression, LineWriter lines, Bytes head, RunContext& context)
+  CsvEncoding(WriteRequest request, LineWriter lines, Bytes head, RunContext& context)
       : request_(std::move(request)),
-        compression_(compression),
+
         lines_(std::move(lines)),
         head_(std::move(head)),
         context_(context) {}
 
   Result<std::unique_ptr<Encoder>> NewEncoder(EmitFragment emit) const override {
     ARROW_ASSIGN_OR_RAISE(Recoder recoder, Recoder::Open(request_.options.encoding));
-    ARROW_ASSIGN_OR_RAISE(MemberCompressor compressor, MemberCompressor::Make(compression_));
     const bool blank_lines = request_.schema->num_fields() == 1 && request_.options.null_text.value_or("").empty();
-    return std::make_unique<CsvEncoder>(lines_, std::move(recoder), std::move(compressor), std::move(emit),
-                                        blank_lines ? &context_ : nullptr);
+    return std::make_unique<CsvEncoder>(lines_, std::move(recoder), std::move(emit), blank_lines ? &context_ : nullptr);
   }
 
   Result<std::unique_ptr<Assembler>> NewAssembler(std::shared_ptr<arrow::io::OutputStream> out) const override {
@@ -148,7 +139,6 @@ class CsvEncoding final : public Encoding {
 
  private:
   WriteRequest request_;
-  Compression compression_;
   LineWriter lines_;
   Bytes head_;
   RunContext& context_;
@@ -158,11 +148,9 @@ class CsvEncoding final : public Encoding {
 }  // namespace csv
 
 Result<std::unique_ptr<Encoding>> MakeCsvEncoding(const WriteRequest& request, RunContext& context) {
-  const std::string& codec = request.options.compression;
-  ARROW_ASSIGN_OR_RAISE(const Compression compression, ParseCompression(codec.empty() ? "none" : codec));
   ARROW_ASSIGN_OR_RAISE(csv::LineWriter lines, csv::LineWriter::Make(*request.schema, request.options));
-  ARROW_ASSIGN_OR_RAISE(auto head, csv::FileHead(request, compression));
-  return std::make_unique<csv::CsvEncoding>(request, compression, std::move(lines), std::move(head), context);
+  ARROW_ASSIGN_OR_RAISE(auto head, csv::FileHead(request));
+  return std::make_unique<csv::CsvEncoding>(request, std::move(lines), std::move(head), context);
 }
 
 }  // namespace towline

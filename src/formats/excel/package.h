@@ -28,7 +28,7 @@ class PartElements {
 class Package {
  public:
   // A pipe is read into memory, as the archive's index is at its end.
-  static Result<Package> Open(const InputFile& file);
+  static Result<Package> Open(InputFile file);
 
   int64_t bytes() const { return bytes_; }
 

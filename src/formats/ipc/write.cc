@@ -4,7 +4,7 @@
 #include <arrow/util/bit_util.h>
 #include <arrow/util/byte_size.h>
 
-#include "formats/compression.h"
+#include "formats/bytes/compression.h"
 #include "formats/ipc/ipc.h"
 #include "types/cast.h"
 

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "formats/bytes/compression.h"
 #include "formats/json/json.h"
 #include "formats/json/marks.h"
 #include "formats/json/parse.h"
@@ -60,7 +61,7 @@ class NestingCutter final : public PieceStream {
   Status Open(const InputFile& file, const FileOptions& options, const records::Path& path) {
     ARROW_ASSIGN_OR_RAISE(auto text, records::FileText::Open(file, options, bytes_read_));
     if (!text->plain() || !path.empty()) NoteSpanning();
-    std::unique_ptr<records::ByteStream> input = std::move(text);
+    std::unique_ptr<ByteStream> input = std::move(text);
     window_.emplace(path.empty() ? std::move(input) : SelectValues(std::move(input), path));
     ARROW_RETURN_NOT_OK(window_->ExtendTo(kPieceBytes));
     // In a file of lines, [1,2] is a record, but [{...}] is taken for an array under the wrong name.
@@ -157,7 +158,7 @@ class NestingCutter final : public PieceStream {
 };
 
 // Reads from a position on, and in small steps once it is past `end`.
-class RangeBytes final : public records::ByteStream {
+class RangeBytes final : public ByteStream {
  public:
   RangeBytes(std::shared_ptr<arrow::io::RandomAccessFile> file, int64_t position, int64_t end)
       : file_(std::move(file)), position_(position), end_(end) {}
@@ -264,8 +265,8 @@ class JsonFormat final : public records::RecordFormat {
   }
 
   Result<bool> HasRanges(const InputFile& file) override {
-    ARROW_ASSIGN_OR_RAISE(const auto codec, csv_read::CodecOf(file, options_));
-    if (codec != arrow::Compression::UNCOMPRESSED || !path_.empty()) return false;
+    ARROW_ASSIGN_OR_RAISE(const Compression compression, CompressionOfFile(file.path, options_.compression));
+    if (compression.compresses() || !path_.empty()) return false;
     ARROW_ASSIGN_OR_RAISE(const auto stream, Open(file));
     ARROW_RETURN_NOT_OK(stream->Next());
     const std::scoped_lock lock(mutex_);

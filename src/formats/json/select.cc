@@ -10,7 +10,7 @@
 namespace towline::json {
 namespace {
 
-class Selection final : public records::ByteStream {
+class Selection final : public ByteStream {
  public:
   Selection(std::unique_ptr<ByteStream> input, records::Path path)
       : window_(std::move(input)), path_(std::move(path)) {}
@@ -183,7 +183,7 @@ class Selection final : public records::ByteStream {
 
 }  // namespace
 
-std::unique_ptr<records::ByteStream> SelectValues(std::unique_ptr<records::ByteStream> input, records::Path path) {
+std::unique_ptr<ByteStream> SelectValues(std::unique_ptr<ByteStream> input, records::Path path) {
   return std::make_unique<Selection>(std::move(input), std::move(path));
 }
 

@@ -1,5 +1,6 @@
-// Writes JSON Lines, or one array with an object on each line. Workers make the text and compress it.
-#include "formats/csv/write_compress.h"
+// Writes JSON Lines, or one array with an object on each line.
+#include <arrow/buffer_builder.h>
+
 #include "formats/json/json.h"
 #include "formats/json/write_objects.h"
 
@@ -9,31 +10,31 @@ namespace {
 
 using Bytes = std::shared_ptr<arrow::Buffer>;
 
-// What stands around the Fragments, each compressed by itself. A Fragment cannot know whether it is the last.
+// What stands around the Fragments. A Fragment cannot know whether it is the last.
 struct Joints {
-  Bytes before_first;
-  Bytes between;
-  Bytes after_last;
-  Bytes without_rows;
+  std::string before_first;
+  std::string between;
+  std::string after_last;
+  std::string without_rows;
 };
 
 class JsonEncoder final : public Encoder {
  public:
   // The last `trimmed` bytes of a Fragment are left to the Joints.
-  JsonEncoder(ObjectWriter objects, csv::MemberCompressor compressor, int64_t trimmed, EmitFragment emit)
-      : objects_(std::move(objects)), compressor_(std::move(compressor)), trimmed_(trimmed), emit_(std::move(emit)) {}
+  JsonEncoder(ObjectWriter objects, int64_t trimmed, EmitFragment emit)
+      : objects_(std::move(objects)), trimmed_(trimmed), emit_(std::move(emit)) {}
 
   Status Write(const Rows& rows) override {
-    // Plain lines are still in the core's cache when the kernel copies them. A compressor needs a longer run.
-    const int64_t fragment_bytes = compressor_.compresses() ? 2 << 20 : 256 << 10;
+    // The lines are still in the core's cache when the kernel copies them.
+    constexpr int64_t kFragmentBytes = 256 << 10;
     ARROW_RETURN_NOT_OK(objects_.Load(*rows));
     for (int64_t row = 0; row < rows->num_rows();) {
-      if (row_count_ == 0) ARROW_RETURN_NOT_OK(text_.Reserve(fragment_bytes));
+      if (row_count_ == 0) ARROW_RETURN_NOT_OK(text_.Reserve(kFragmentBytes));
       const int64_t before = text_.length();
       ARROW_ASSIGN_OR_RAISE(const int64_t count, objects_.Append(row, text_));
       row += count;
       row_count_ += count;
-      if (text_.length() + 2 * (text_.length() - before) > fragment_bytes) ARROW_RETURN_NOT_OK(Flush());
+      if (text_.length() + 2 * (text_.length() - before) > kFragmentBytes) ARROW_RETURN_NOT_OK(Flush());
     }
     return Status::OK();
   }
@@ -42,13 +43,11 @@ class JsonEncoder final : public Encoder {
     if (row_count_ == 0) return Status::OK();
     text_.Rewind(text_.length() - trimmed_);
     ARROW_ASSIGN_OR_RAISE(Bytes bytes, text_.Finish(/*shrink_to_fit=*/false));
-    ARROW_ASSIGN_OR_RAISE(bytes, compressor_.Compress(std::move(bytes)));
     return emit_({.bytes = {std::move(bytes)}, .rows = std::exchange(row_count_, 0)});
   }
 
  private:
   ObjectWriter objects_;
-  csv::MemberCompressor compressor_;
   int64_t trimmed_;
   EmitFragment emit_;
   arrow::BufferBuilder text_;
@@ -61,15 +60,13 @@ class JsonAssembler final : public Assembler {
       : out_(std::move(out)), joints_(joints) {}
 
   Status Append(const Fragment& fragment) override {
-    ARROW_RETURN_NOT_OK(WriteJoint(std::exchange(has_rows_, true) ? joints_.between : joints_.before_first));
+    ARROW_RETURN_NOT_OK(out_->Write(std::exchange(has_rows_, true) ? joints_.between : joints_.before_first));
     return out_->Write(fragment.bytes.front());
   }
 
-  Status Finish() override { return WriteJoint(has_rows_ ? joints_.after_last : joints_.without_rows); }
+  Status Finish() override { return out_->Write(has_rows_ ? joints_.after_last : joints_.without_rows); }
 
  private:
-  Status WriteJoint(const Bytes& joint) { return joint ? out_->Write(joint) : Status::OK(); }
-
   std::shared_ptr<arrow::io::OutputStream> out_;
   const Joints& joints_;
   bool has_rows_ = false;
@@ -77,12 +74,11 @@ class JsonAssembler final : public Assembler {
 
 class JsonEncoding final : public Encoding {
  public:
-  JsonEncoding(ObjectWriter objects, Compression compression, Joints joints, int64_t trimmed)
-      : objects_(std::move(objects)), compression_(compression), joints_(std::move(joints)), trimmed_(trimmed) {}
+  JsonEncoding(ObjectWriter objects, Joints joints, int64_t trimmed)
+      : objects_(std::move(objects)), joints_(std::move(joints)), trimmed_(trimmed) {}
 
   Result<std::unique_ptr<Encoder>> NewEncoder(EmitFragment emit) const override {
-    ARROW_ASSIGN_OR_RAISE(auto compressor, csv::MemberCompressor::Make(compression_));
-    return std::make_unique<JsonEncoder>(objects_, std::move(compressor), trimmed_, std::move(emit));
+    return std::make_unique<JsonEncoder>(objects_, trimmed_, std::move(emit));
   }
 
   Result<std::unique_ptr<Assembler>> NewAssembler(std::shared_ptr<arrow::io::OutputStream> out) const override {
@@ -91,7 +87,6 @@ class JsonEncoding final : public Encoding {
 
  private:
   ObjectWriter objects_;
-  Compression compression_;
   Joints joints_;
   int64_t trimmed_;
 };
@@ -105,23 +100,13 @@ Result<std::unique_ptr<Encoding>> MakeJsonEncoding(const WriteRequest& request, 
     return BadUsage(
         "JSON is written in UTF-8 as it stands; --encoding, --records, --unroll and --path are for reading it");
   }
-  ARROW_ASSIGN_OR_RAISE(const Compression compression,
-                        ParseCompression(options.compression.empty() ? "none" : options.compression));
-  ARROW_ASSIGN_OR_RAISE(auto compressor, csv::MemberCompressor::Make(compression));
-  const auto member = [&](std::string text) { return compressor.Compress(arrow::Buffer::FromString(std::move(text))); };
-
   const bool array = options.format == "json";
   const std::string line_end = options.crlf ? "\r\n" : "\n";
   const std::string terminator = array ? "," + line_end : line_end;
   json::Joints joints;
-  ARROW_ASSIGN_OR_RAISE(joints.without_rows, member(array ? "[]" + line_end : ""));
-  if (array) {
-    ARROW_ASSIGN_OR_RAISE(joints.before_first, member("[" + line_end));
-    ARROW_ASSIGN_OR_RAISE(joints.between, member(terminator));
-    ARROW_ASSIGN_OR_RAISE(joints.after_last, member(line_end + "]" + line_end));
-  }
+  if (array) joints = {"[" + line_end, terminator, line_end + "]" + line_end, "[]" + line_end};
   ARROW_ASSIGN_OR_RAISE(auto objects, json::ObjectWriter::Make(*request.schema, terminator));
-  return std::make_unique<json::JsonEncoding>(std::move(objects), compression, std::move(joints),
+  return std::make_unique<json::JsonEncoding>(std::move(objects), std::move(joints),
                                               array ? std::ssize(terminator) : 0);
 }
 

@@ -53,8 +53,7 @@ std::shared_ptr<arrow::Buffer> Window::Take(size_t size) {
 
 Status Window::Transcode(std::string encoding, std::string path) {
   ended_ = false;
-  return csv_read::Transcoded(std::string(std::exchange(text_, {})), std::move(input_), std::move(encoding),
-                              std::move(path))
+  return Transcoded(std::string(std::exchange(text_, {})), std::move(input_), std::move(encoding), std::move(path))
       .Value(&input_);
 }
 

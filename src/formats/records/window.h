@@ -11,8 +11,6 @@
 
 namespace towline::records {
 
-using csv_read::ByteStream;
-
 inline constexpr std::string_view kByteOrderMark = "\uFEFF";
 
 // Decompressed, in UTF-8 as far as a byte-order mark or the options tell, and without that mark.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "stores/http/address.h"
 #include "stores/http/content.h"
 #include "stores/http/text.h"
 #include "stores/steadied.h"
@@ -24,20 +25,13 @@ struct WebAddress {
 };
 
 Result<WebAddress> ParseAddress(const Location& location) {
-  std::string_view rest = location.path().substr(0, location.path().find('#'));
-  std::string_view host = rest.substr(0, rest.find_first_of("/?"));
-  rest.remove_prefix(host.size());
-  WebAddress address;
-  if (const size_t at = host.rfind('@'); at != std::string_view::npos) {
-    const std::string_view user = host.substr(0, at);
-    address.authorization = "Basic " + arrow::util::base64_encode(Unescape(user) + (user.contains(':') ? "" : ":"));
-    host.remove_prefix(at + 1);
+  ARROW_ASSIGN_OR_RAISE(const Address parts, AddressOf(location));
+  const std::string_view rest = std::string_view(parts.rest).substr(0, parts.rest.find('#'));
+  WebAddress address{
+      fmt::format("{}://{}{}", location.scheme(), parts.host, parts.port ? fmt::format(":{}", *parts.port) : "")};
+  if (!parts.user.empty() || !parts.password.empty()) {
+    address.authorization = "Basic " + arrow::util::base64_encode(parts.user + ":" + parts.password);
   }
-  const size_t colon = host.find(':', host.starts_with('[') ? host.find(']') : 0);
-  if (host.empty() || (colon != std::string_view::npos && !ParseInteger(host.substr(colon + 1)))) {
-    return BadUsage("write {}://HOST:PORT/PATH; in a password, write / ? # as %2F %3F %23", location.scheme());
-  }
-  address.origin = fmt::format("{}://{}", location.scheme(), host);
   const std::string_view path = rest.substr(0, rest.find('?'));
   address.query = Escape(rest.substr(path.size()), kUrlMarks);
   address.path = path.empty() ? "/" : Escape(path, kUrlMarks);

@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "stores/local/listing.h"
+#include "stores/local/paths.h"
 #include "stores/local/staging.h"
 
 namespace towline::local {

@@ -3,7 +3,6 @@
 #include <arrow/buffer.h>
 #include <arrow/util/io_util.h>
 #include <fcntl.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include <cerrno>
@@ -87,21 +86,6 @@ Status Output::WriteNow(const char* data, int64_t bytes) {
     written_back_ = written_;
   }
   return Status::OK();
-}
-
-Status Output::WriteFile(const std::string& path) {
-  ARROW_RETURN_NOT_OK(Flush());
-  const Descriptor from(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!from.is_open()) return SystemError("read", path);
-  while (!stop_.stop_requested()) {
-    ssize_t copied = ::copy_file_range(from.get(), nullptr, descriptor_.get(), nullptr, kWriteBackBytes, 0);
-    // That call works only within one file system.
-    if (copied < 0) copied = ::sendfile(descriptor_.get(), from.get(), nullptr, kWriteBackBytes);
-    if (copied < 0) return SystemError(fmt::format("copy {} to", path), name_);
-    if (copied == 0) return Status::OK();
-    written_ += copied;
-  }
-  return Stopped();
 }
 
 Status Output::Close() {

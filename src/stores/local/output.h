@@ -30,9 +30,6 @@ class Output final : public arrow::io::OutputStream {
   bool closed() const override { return !descriptor_.is_open(); }
   Result<int64_t> Tell() const override { return written_ + std::ssize(gathered_); }
 
-  // Appends another file's bytes, inside the kernel where it can.
-  Status WriteFile(const std::string& path);
-
  private:
   Status WriteNow(const char* data, int64_t bytes);
 

@@ -13,12 +13,11 @@
 #include "stores/local/attributes.h"
 #include "stores/local/descriptor.h"
 #include "stores/local/folder_reader.h"
-#include "stores/local/listing.h"
+#include "stores/local/paths.h"
 
 namespace towline::local {
 namespace {
 
-constexpr std::string_view kUnfinishedSuffix = ".towline-part";
 constexpr int64_t kCopyBufferBytes = 256 << 10;
 
 const char* PathOf(const std::string& key) { return key.empty() ? "." : key.c_str(); }
@@ -105,10 +104,17 @@ class FileSystem final : public Store {
   }
 
   Status Read(const Entry& entry, int64_t offset, std::span<char> out, Attributes* attributes) override {
-    ARROW_ASSIGN_OR_RAISE(const Original original, Original::Open(entry));
-    ARROW_RETURN_NOT_OK(original.ReadAt(offset, out));
-    ARROW_RETURN_NOT_OK(original.CheckUnchanged());
+    ARROW_ASSIGN_OR_RAISE(const ReadRange read, OpenRanges(entry));
+    ARROW_RETURN_NOT_OK(read(offset, out));
     return attributes != nullptr ? ReadAttributes(entry, false).Value(attributes) : Status::OK();
+  }
+
+  Result<ReadRange> OpenRanges(const Entry& entry) override {
+    ARROW_ASSIGN_OR_RAISE(Original opened, Original::Open(entry));
+    return ReadRange([original = std::make_shared<Original>(std::move(opened))](int64_t offset, std::span<char> out) {
+      ARROW_RETURN_NOT_OK(original->ReadAt(offset, out));
+      return original->CheckUnchanged().status();
+    });
   }
 
   Result<Attributes> ReadAttributes(const Entry& entry, bool with_permissions) override {
@@ -188,9 +194,7 @@ class FileSystem final : public Store {
       // What replaces a private file must be private too.
       struct stat old{};
       if (::fstatat(folder_.get(), name(), &old, AT_SYMLINK_NOFOLLOW) == 0) mode &= old.st_mode | S_IRWXU;
-      const std::string written =
-          store_.staged() ? name()
-                          : fmt::format(".{}-{}{}", store_.context_.run_id(), store_.serial_++, kUnfinishedSuffix);
+      const std::string written = store_.staged() ? name() : UnfinishedKey("", store_.context_, store_.serial_++);
       file_ = Descriptor(::openat(folder_.get(), written.c_str(), kFlags, mode));
       if (!file_.is_open()) return CreationError();
       if (!store_.staged()) unfinished_name_ = written;
@@ -333,10 +337,6 @@ class FileSystem final : public Store {
 
 std::shared_ptr<Store> OpenStore(RunContext& context, StoreOptions options) {
   return std::make_shared<FileSystem>(context, std::move(options));
-}
-
-bool IsUnfinishedFile(std::string_view key) {
-  return key.ends_with(kUnfinishedSuffix) && key[key.rfind('/') + 1] == '.';
 }
 
 Status MakeDurable(const std::string& folder) {

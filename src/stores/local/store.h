@@ -27,9 +27,6 @@ struct StoreOptions {
 // `context` outlives it.
 std::shared_ptr<Store> OpenStore(RunContext& context, StoreOptions options = {});
 
-// Whether this is the key of a file that a killed run had not finished.
-bool IsUnfinishedFile(std::string_view key);
-
 // Waits until all that was written to the folder's file system is on disk: one wait, however many files there are.
 Status MakeDurable(const std::string& folder);
 

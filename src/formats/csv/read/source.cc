@@ -3,6 +3,7 @@
 #include <limits>
 #include <numeric>
 
+#include "formats/bytes/compression.h"
 #include "formats/csv/csv.h"
 #include "formats/csv/read/columns.h"
 #include "formats/csv/read/layout.h"
@@ -352,9 +353,10 @@ Result<Plan> CsvSource::MakePlan(const PlanRequest& request) {
   std::vector<Split> splits;
   int64_t run_text_bytes = 0;
   for (int64_t index = 0; index < std::ssize(files); ++index) {
-    ARROW_ASSIGN_OR_RAISE(const arrow::Compression::type codec, CodecOf(files[index], request_.options));
+    ARROW_ASSIGN_OR_RAISE(const Compression compression,
+                          CompressionOfFile(files[index].path, request_.options.compression));
     const int64_t bytes = files[index].bytes;
-    const int64_t text_bytes = codec == arrow::Compression::UNCOMPRESSED ? bytes : bytes * kUsualCompressionRatio;
+    const int64_t text_bytes = compression.compresses() ? bytes * kUsualCompressionRatio : bytes;
     if (text_bytes > request.split_bytes) {
       ARROW_RETURN_NOT_OK(PlanLargeFile(index, request.split_bytes, splits));
     } else if (!request_.split_by_file && !splits.empty() && IsWholeFiles(splits.back()) &&

@@ -1,36 +1,15 @@
 #include "formats/csv/read/text_stream.h"
 
-#include <arrow/util/string.h>
-
 #include <algorithm>
-#include <array>
 #include <cstring>
 
-#include "formats/compression.h"
+#include "formats/bytes/decompress.h"
 
 namespace towline::csv_read {
 namespace {
 
-using namespace std::string_view_literals;
-
 // For one byte of look-ahead, a read that overshoots, an added line end and the kernels.
 constexpr size_t kSpareBytes = 2 + ByteStream::kLeastRoom + kCellPadding;
-
-struct ByteOrderMark {
-  std::string_view bytes;
-  std::string_view encoding;  // Empty for UTF-8.
-};
-
-constexpr std::array kByteOrderMarks = {
-    ByteOrderMark{"\xEF\xBB\xBF", ""},           ByteOrderMark{"\xFF\xFE\0\0"sv, "UTF-32LE"},
-    ByteOrderMark{"\0\0\xFE\xFF"sv, "UTF-32BE"}, ByteOrderMark{"\xFF\xFE", "UTF-16LE"},
-    ByteOrderMark{"\xFE\xFF", "UTF-16BE"},
-};
-
-bool NamesUtf8(std::string_view encoding) {
-  const std::string name = arrow::internal::AsciiToLower(encoding);
-  return name == "utf-8" || name == "utf8" || name == "utf-8-sig";
-}
 
 }  // namespace
 
@@ -47,37 +26,24 @@ Result<TextBlock> TextBlock::Copy() const {
   return TextBlock{std::move(copy), size, first_line, source_bytes};
 }
 
-Result<arrow::Compression::type> CodecOf(const InputFile& file, const FileOptions& options) {
-  const std::string_view name = options.compression.empty() ? CodecOfPath(file.path) : options.compression;
-  if (name.empty()) return arrow::Compression::UNCOMPRESSED;
-  ARROW_ASSIGN_OR_RAISE(const Compression compression, ParseCompression(name));
-  return compression.codec;
-}
-
 Result<std::unique_ptr<TextStream>> TextStream::Open(const InputFile& file, const FileOptions& options) {
   std::unique_ptr<TextStream> stream(new TextStream(file.path));
   if (!file.pipe) {
     ARROW_ASSIGN_OR_RAISE(stream->plain_file_, file.open());
   }
-  stream->input_ = BytesOf(file.pipe ? file.pipe : stream->plain_file_, stream->source_bytes_);
-  ARROW_ASSIGN_OR_RAISE(const arrow::Compression::type codec, CodecOf(file, options));
-  if (codec != arrow::Compression::UNCOMPRESSED) {
-    stream->plain_file_.reset();
-    ARROW_ASSIGN_OR_RAISE(stream->input_, Decompressed(std::move(stream->input_), codec, file.path));
-  }
+  stream->input_ = BytesOf(file.pipe ? file.pipe : stream->plain_file_, &stream->source_bytes_);
+  ARROW_ASSIGN_OR_RAISE(const Compression compression, CompressionOfFile(file.path, options.compression));
+  if (compression.compresses()) stream->plain_file_.reset();
+  ARROW_ASSIGN_OR_RAISE(stream->input_, Decompressed(std::move(stream->input_), compression, file.path));
   ARROW_RETURN_NOT_OK(stream->Decode(options));
   return stream;
 }
 
 Status TextStream::Decode(const FileOptions& options) {
-  ARROW_RETURN_NOT_OK(ReadMore(*input_, 4, ahead_));
-  std::string encoding = NamesUtf8(options.encoding) ? "" : options.encoding;
-  const auto* mark = std::ranges::find_if(kByteOrderMarks, [&](const auto& m) { return ahead_.starts_with(m.bytes); });
-  if (mark != kByteOrderMarks.end()) {
-    encoding = mark->encoding;
-    ahead_.erase(0, mark->bytes.size());
-    offset_ = std::ssize(mark->bytes);
-  }
+  ARROW_ASSIGN_OR_RAISE(const TextStart start, StartText(*input_, options.encoding));
+  const std::string& encoding = start.encoding;
+  ahead_ = start.front;
+  offset_ = start.mark_bytes;
   if (!encoding.empty()) {
     plain_file_.reset();
     ARROW_ASSIGN_OR_RAISE(input_, Transcoded(std::exchange(ahead_, ""), std::move(input_), encoding, path_));

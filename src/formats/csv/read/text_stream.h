@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "formats/csv/read/byte_streams.h"
+#include "formats/bytes/byte_stream.h"
 #include "formats/csv/read/records.h"
 #include "formats/format.h"
 
@@ -21,9 +21,6 @@ struct TextBlock {
   Status Walk(const RecordShape& shape, std::string_view path, Records& records, const Records::Visit& visit) const;
   Result<TextBlock> Copy() const;
 };
-
-// The codec that the options or the file's name give.
-Result<arrow::Compression::type> CodecOf(const InputFile& file, const FileOptions& options);
 
 // The text has no byte-order mark and no footer, and its last line has a line end. One thread uses it at a time.
 class TextStream {

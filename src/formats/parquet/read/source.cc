@@ -1,38 +1,14 @@
-#include <arrow/io/file.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "formats/parquet/parquet.h"
 #include "formats/parquet/read/dataset.h"
 #include "formats/parquet/read/reader.h"
+#include "formats/spool.h"
 
 namespace towline {
 namespace parquet_format {
 namespace {
-
-// The footer is at the end, so a pipe is first copied to a temporary file that has no name.
-Status SpoolPipe(InputFile& input, RunContext& context) {
-  std::error_code ignored;  // Leaves the path empty: the working folder.
-  std::string path = std::filesystem::temp_directory_path(ignored) / "towline-XXXXXX";
-  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
-  if (descriptor < 0) return SystemError("make the temporary file", path);
-  unlink(path.c_str());
-  ARROW_ASSIGN_OR_RAISE(const auto out, arrow::io::FileOutputStream::Open(descriptor));
-  while (true) {
-    ARROW_RETURN_NOT_OK(context.CheckStop());
-    ARROW_ASSIGN_OR_RAISE(const auto bytes, input.pipe->Read(kBatchBytes));
-    if (bytes->size() == 0) break;
-    ARROW_RETURN_NOT_OK(At("cannot keep the piped Parquet file in $TMPDIR", out->Write(bytes)));
-  }
-  ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::io::RandomAccessFile> file,
-                        arrow::io::ReadableFile::Open(dup(descriptor)));
-  input.open = [file] { return Result<std::shared_ptr<arrow::io::RandomAccessFile>>(file); };
-  input.pipe.reset();
-  return Status::OK();
-}
 
 std::string DescribeRows(const Dataset& dataset, int64_t begin, int64_t end) {
   const RowGroup& first = dataset.row_groups()[dataset.RowGroupOf(begin)];
@@ -49,10 +25,16 @@ std::string DescribeRows(const Dataset& dataset, int64_t begin, int64_t end) {
 
 // Joins or cuts row groups, whichever comes nearer to `split_bytes`.
 std::vector<Split> CutSplits(const Dataset& dataset, int64_t split_bytes) {
+  // Each worker that reads a part of a row group decodes its dictionaries, so where there are many they stay whole.
+  constexpr size_t kManyRowGroups = 16;
+  constexpr int64_t kUsualSplitBytes = 4 << 20;
+  constexpr int64_t kWholeGroupBytes = 24 << 20;
+  const bool keep_whole = dataset.row_groups().size() >= kManyRowGroups && split_bytes >= kUsualSplitBytes;
+  const int64_t cut_bytes = keep_whole ? std::max(split_bytes, kWholeGroupBytes) : split_bytes;
   std::vector<Split> splits;
   bool joinable = false;
   for (const RowGroup& group : dataset.row_groups()) {
-    const int64_t pieces = std::clamp<int64_t>((group.bytes + (split_bytes / 2)) / split_bytes, 1, group.rows);
+    const int64_t pieces = std::clamp<int64_t>((group.bytes + (cut_bytes / 2)) / cut_bytes, 1, group.rows);
     if (joinable && dataset.request().split_by_file) joinable = splits.back().part == group.file;
     if (pieces == 1 && joinable && splits.back().estimated_bytes + (group.bytes / 2) <= split_bytes) {
       splits.back().end += group.rows;
@@ -114,9 +96,7 @@ class ParquetSource final : public Source {
 }  // namespace parquet_format
 
 Result<std::unique_ptr<Source>> OpenParquetSource(ReadRequest request, RunContext& context) {
-  for (InputFile& file : request.files) {
-    if (file.pipe) ARROW_RETURN_NOT_OK(parquet_format::SpoolPipe(file, context));
-  }
+  for (InputFile& file : request.files) ARROW_RETURN_NOT_OK(SpoolPipe(file, context));
   auto source = std::make_unique<parquet_format::ParquetSource>(std::move(request), context);
   ARROW_RETURN_NOT_OK(source->Open());
   return source;

@@ -3,7 +3,7 @@
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/schema.h>
 
-#include "formats/compression.h"
+#include "formats/bytes/compression.h"
 #include "formats/parquet/library.h"
 #include "formats/parquet/parquet.h"
 #include "formats/parquet/stored_types.h"

@@ -1,0 +1,26 @@
+// Random access to bytes that can be read only once or only in order, through a file in $TMPDIR that has no name.
+#pragma once
+
+#include <memory>
+
+#include "formats/bytes/archive.h"
+#include "formats/format.h"
+
+namespace towline {
+
+// Makes a pipe a file, for a format whose index is at its end. A file stays as it is.
+Status SpoolPipe(InputFile& input, const RunContext& context);
+
+// `input`'s name has an ArchiveKind. `input` outlives the reader.
+Result<std::unique_ptr<ArchiveReader>> OpenArchive(InputFile& input, const RunContext& context);
+
+// The files in an archive whose names are not hidden, as "ARCHIVE/NAME".
+class ArchiveSpool {
+ public:
+  Result<std::vector<InputFile>> Unpack(InputFile archive, const RunContext& context);
+
+ private:
+  std::shared_ptr<class SpoolFile> file_;  // One for all archives, of which there may be thousands.
+};
+
+}  // namespace towline
