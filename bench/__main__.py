@@ -2,12 +2,15 @@
 
 import argparse
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import report
+from bench import formats, report
 from bench.contenders import Role
-from bench.jobs import JOBS, SMALL_ROWS, Job
+from bench.duel import HEADER, Duel, fight
+from bench.jobs import JOBS, SMALL_ROWS
 from bench.lab import Lab
+from bench.lakes import Lakes
 from bench.race import run_race
 from bench.shapes import SHAPES, Shape
 
@@ -17,11 +20,19 @@ EXAMPLES = """examples:
   ./dev bench --only towline --data /dev/shm/keep  towline alone, on data that is kept for the next run"""
 
 
-def jobs_named(name: str) -> list[Job]:
-    jobs = [job for job in JOBS if job.name == name] or [job for job in JOBS if job.name.startswith(f"{name}-")]
-    if not jobs:
-        raise argparse.ArgumentTypeError(f"no job is called {name}")
-    return jobs
+def duel_jobs(lab: Lab, folder: Path) -> dict[str, Callable[[], Iterator[Duel]]]:
+    lakes = lab.enter_context(Lakes(folder))
+    return lakes.jobs() | formats.jobs(lambda rows: lab.dataset(SHAPES["lineitem"], rows), folder)
+
+
+DUELS = list(duel_jobs(Lab(False, None), Path()))
+
+
+def jobs_named(name: str) -> list[str]:
+    known = [*(job.name for job in JOBS), *DUELS]
+    if names := [each for each in known if each == name] or [each for each in known if each.startswith(f"{name}-")]:
+        return names
+    raise argparse.ArgumentTypeError(f"no job is called {name}")
 
 
 def count(text: str) -> int:
@@ -34,12 +45,6 @@ def size(text: str) -> str | int:
     return text if text in ("small", "usual", "large") else count(text)
 
 
-def contender_prefix(text: str) -> str:
-    if not any(each.name.lower().startswith(text.lower()) for job in JOBS for each in job.contenders):
-        raise argparse.ArgumentTypeError(f"no contender is called {text}")
-    return text.lower()
-
-
 def rows_of(shape: Shape, size: str | int) -> int:
     if isinstance(size, int):
         return size
@@ -47,7 +52,7 @@ def rows_of(shape: Shape, size: str | int) -> int:
 
 
 def parse_options() -> argparse.Namespace:
-    listing = "\n".join(f"  {job.name:22}{job.title}" for job in JOBS)
+    listing = "\n".join(f"  {job.name:22}{job.title}" for job in JOBS) + "".join(f"\n  {name}" for name in DUELS)
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description=__doc__,
@@ -59,15 +64,27 @@ def parse_options() -> argparse.Namespace:
     add("--shape", action="append", choices=SHAPES, help="repeats (default: lineitem)")
     add("--size", type=size, default="usual", help="small (1,000 rows), usual, large (ten times) or a number of rows")
     add("--repeats", type=count, default=3, metavar="N", help="runs of each contender (default: 3)")
-    add("--only", action="append", type=contender_prefix, metavar="NAME", help="a contender, or floor; repeats")
+    add("--only", action="append", type=str.lower, metavar="NAME", help="a contender, or floor; repeats")
     add("--output", choices=["tmpfs", "disk"], default="tmpfs", help="where outputs and the server's data go")
     add("--data", type=Path, metavar="FOLDER", help="keep the generated inputs here, and use those that it holds")
     return parser.parse_args()
 
 
+def run_duels(lab: Lab, names: list[str], repeats: int, only: tuple[str, ...]) -> bool:
+    if not names:
+        return True
+    folder = Path(lab.enter_context(lab.output_folder()))
+    jobs = duel_jobs(lab, folder)
+    print(HEADER)
+    outcomes = [fight(duel, repeats, only, folder) for name in names for duel in jobs[name]()]
+    print()
+    return all(outcomes)
+
+
 def main() -> int:
     options = parse_options()
-    jobs = [job for named in options.jobs for job in named] or JOBS
+    names = [name for named in options.jobs for name in named]
+    jobs = [job for job in JOBS if job.name in names or not names]
     shapes = [SHAPES[name] for name in options.shape or ["lineitem"]]
     only = tuple(options.only or [""])
     races = []
@@ -78,9 +95,12 @@ def main() -> int:
                 data = lab.dataset(shape, job.rows or rows_of(shape, options.size))
                 races.append(run_race(lab, job, data, contenders, options.repeats))
                 print(report.race_table(races[-1]), end="\n\n", flush=True)
-    print(report.targets_table(races), report.machine_line(options.output), sep="\n\n")
+        if races:
+            print(report.targets_table(races), end="\n\n")
+        right = run_duels(lab, [name for name in DUELS if name in names or not names], options.repeats, only)
+    print(report.machine_line(options.output))
     results = [result for race in races for result in race.results]
-    return int(any(result.failure for result in results if result.contender.role == Role.TOWLINE))
+    return int(not right or any(result.failure for result in results if result.contender.role == Role.TOWLINE))
 
 
 if __name__ == "__main__":

@@ -17,9 +17,9 @@ def columns_of(parquet: Path) -> Columns:
         return {name: kind for name, kind, *_ in connection.execute(f"DESCRIBE FROM {literal(parquet)}").fetchall()}
 
 
-def checksum_of(kind: Kind, location: str, table: str, columns: Columns) -> Checksum:
+def checksum_of(kind: Kind, location: str, table: str, columns: Columns, multiline: bool = False) -> Checksum:
     """The column names, the row count and the sum of each row's hash, with the values cast to the source's types."""
-    relation = _relation(kind, location, table)
+    relation = _relation(kind, location, table, multiline)
     values = ", ".join(f"{name}::{column_type}" for name, column_type in columns.items())
     with connect_duckdb(postgres=kind == Kind.POSTGRES) as connection:
         names = [name for name, *_ in connection.execute(f"DESCRIBE FROM {relation}").fetchall()]
@@ -39,7 +39,7 @@ def read_seconds(kind: Kind, location: str) -> float:
     return min(once() for _ in range(READ_REPEATS))
 
 
-def _relation(kind: Kind, location: str, table: str) -> str:
+def _relation(kind: Kind, location: str, table: str, multiline: bool = False) -> str:
     match kind:
         case Kind.POSTGRES:
             return f"postgres_scan({literal(location)}, 'public', {literal(table)})"
@@ -49,4 +49,5 @@ def _relation(kind: Kind, location: str, table: str) -> str:
             return f"read_parquet({literal(Path(location) / '*.parquet')})"
         case Kind.CSV | Kind.GZIP_CSV:
             dialect = "header = true, delim = ',', quote = '\"', escape = '\"', allow_quoted_nulls = false"
-            return f"read_csv({literal(location)}, {dialect}, all_varchar = true)"
+            # In parallel, DuckDB takes some quoted line breaks for the start of a row.
+            return f"read_csv({literal(location)}, {dialect}, all_varchar = true, parallel = {not multiline})"

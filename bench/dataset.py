@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 import pyarrow.parquet
+from support.postgres import PROGRAMS, Database
 
 from bench.check import Checksum, Columns, checksum_of, columns_of
 from bench.shapes import Shape
 from bench.sql import connect_duckdb, literal
 from bench.task import CORES, Kind
 from bench.wire import page_ranges
-from tests.support.postgres import PROGRAMS, Database
 
 ROW_GROUPS_AT_USUAL_SIZE = 48
 MESSAGE_HEADER_BYTES = 5

@@ -6,7 +6,11 @@ channels:
 dependencies:
   - python=3.12
   - pip
+  - azure-storage-blob
+  - boto3
   - psycopg
+  - rclone
+  - s5cmd
   - time
   # The peers' own wheels are newer than conda-forge's builds, and are what their makers tune.
   - pip:
@@ -15,6 +19,10 @@ dependencies:
       - connectorx
       - duckdb==1.5.5
       - duckdb-extension-postgres-scanner==1.5.5  # DuckDB's signed build, so that nothing is fetched during a run
+      - fastexcel
+      - lxml
+      - pandas
       - polars
       - pyarrow
       - tpchgen-cli
+      - xlsxwriter

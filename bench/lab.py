@@ -5,9 +5,10 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
+from support.postgres import PostgresServer
+
 from bench.dataset import Dataset
 from bench.shapes import Shape
-from tests.support.postgres import PostgresServer
 
 TMPFS = Path("/dev/shm")
 DISK = Path(__file__).resolve().parents[1] / "build"

@@ -25,6 +25,7 @@ class Usage:
 def measure(command: list[str], scratch: Path) -> Usage:
     # A child's peak memory starts at its parent's size. GNU time is a parent small enough not to show.
     peak = scratch / "peak"
+    (scratch / OWN_TIMES).unlink(missing_ok=True)
     wrapped = ["time", "--format=%M", f"--output={peak}", *command]
     wall, cpu = time.perf_counter(), _children_cpu_seconds()
     done = subprocess.run(wrapped, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)

@@ -75,7 +75,9 @@ def _with_tls(url: str, job: Job) -> str:
 
 def _check(task: Task, data: Dataset) -> None:
     try:
-        names, rows, total = checksum_of(task.target_kind, task.target, task.table, data.columns)
+        names, rows, total = checksum_of(
+            task.target_kind, task.target, task.table, data.columns, data.shape.name == "text"
+        )
     except duckdb.Error as error:
         raise ContenderError(f"wrong output: {str(error).splitlines()[0]}") from error
     if (names, rows, total) != data.checksum:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from support.program import Program
 
@@ -70,3 +72,35 @@ def local(towline):
     from support.stores import LocalFolder
 
     return LocalFolder(towline.folder / "store")
+
+
+@pytest.fixture(scope="session")
+def ssh_server():
+    from support.sshd import SshServer
+
+    with SshServer() as server:
+        yield server
+
+
+@pytest.fixture
+def sftp(ssh_server, towline):
+    from support.sshd import SftpFolder
+
+    return SftpFolder(ssh_server, towline)
+
+
+@pytest.fixture(scope="session")
+def hdfs_server():
+    from support.hdfs import HdfsServer
+
+    if not (jars := os.environ.get("TOWLINE_HADOOP_JARS")):
+        pytest.skip("TOWLINE_HADOOP_JARS does not name a folder with hadoop-client-minicluster")
+    with HdfsServer(jars) as server:
+        yield server
+
+
+@pytest.fixture
+def hdfs(hdfs_server, towline):
+    from support.hdfs import HdfsFolder
+
+    return HdfsFolder(hdfs_server, towline)

@@ -6,4 +6,5 @@ channels:
 dependencies:
   - minio-server
   - nodejs
+  - nss_wrapper
   - openssh

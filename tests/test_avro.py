@@ -128,7 +128,7 @@ def test_pipes_and_zstd(towline):
 
 def test_no_rows(towline, tmp_path):
     (tmp_path / "in.avro").write_bytes(avro_bytes({"i": "long"}, []))
-    towline.copy("in.avro", "out.avro")
+    towline.copy("in.avro", "out.avro", "--format", "avro")
     assert read_avro(tmp_path / "out.avro") == []
 
 

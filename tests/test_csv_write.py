@@ -128,7 +128,7 @@ def test_tsv(towline, source, tmp_path):
         ("a", ["--encoding", "klingon"], 2, ["klingon"]),
         ("a", ["--null", "a,b"], 2, ["--null"]),
         ("a", ["--delimiter", '"'], 2, ["--delimiter"]),
-        ("a", ["--compression", "snappy"], 2, ["gzip"]),
+        ("a", ["--compression", "brotli"], 2, ["gzip"]),
     ],
 )
 def test_what_would_be_lost_is_refused(towline, source, tmp_path, value, options, status, words):

@@ -82,7 +82,7 @@ def test_other_layouts_become_plain_types(towline, tmp_path):
         }
     )
     (tmp_path / "in.arrow").write_bytes(encoded(table))
-    towline.copy("in.arrow", "out.arrow")
+    towline.copy("in.arrow", "out.arrow", "--format", "arrow")
     result = read_file(tmp_path / "out.arrow")
     assert result.to_pydict() == table.to_pydict()
     assert result.schema.types[:5] == [pa.string()] * 5
@@ -107,7 +107,7 @@ def test_files_are_matched_by_name(towline, tmp_path):
 def test_order_is_kept_on_many_workers(towline, tmp_path, form):
     table = pa.table({"i": pa.arange(0, 5_000_000)})
     (tmp_path / "in.arrow").write_bytes(encoded(table, form, rows=100_000))
-    report = towline.copy("in.arrow", "out.arrow", "--parallel", 4)
+    report = towline.copy("in.arrow", "out.arrow", "--parallel", 4, "--format", "arrow")
     assert len(report["splits"]) > 1 or form == "stream"
     assert read_file(tmp_path / "out.arrow").equals(table)
 

@@ -81,7 +81,7 @@ def through(towline, tmp_path):
 
     def copy(table, *args, **options):
         pq.write_table(table, tmp_path / "in.parquet", **options)
-        towline.copy("in.parquet", "out.parquet", "--mode", "replace", *args)
+        towline.copy("in.parquet", "out.parquet", "--format", "parquet", "--mode", "replace", *args)
         return pq.read_table(tmp_path / "out.parquet")
 
     return copy
@@ -134,7 +134,7 @@ def test_reads_what_duckdb_writes(towline, tmp_path, version):
         nullif(i % 9, 0)::varchar t, md5(i::varchar) h, md5(i::varchar)::uuid u, i / 7 f, [i, null] l,
         date '2020-01-01' + i::int as day, 'b'::enum('a', 'b') e from range(5000) r(i)"""
     duck(f"copy ({query}) to '{tmp_path}/in.parquet' (parquet_version {version}, row_group_size 2048)")
-    towline.copy("in.parquet", "out.parquet")
+    towline.copy("in.parquet", "out.parquet", "--format", "parquet")
     assert duck(f"from '{tmp_path}/out.parquet'") == duck(query)
 
 
@@ -305,7 +305,7 @@ def peak_mebibytes(towline, *args):
 def test_memory_does_not_follow_a_repeated_dictionary_entry(towline, tmp_path):
     column = pa.DictionaryArray.from_arrays(pa.array([0] * 300, pa.int32()), ["x" * 2**20])
     pq.write_table(pa.table({"a": column}), tmp_path / "in.parquet", write_statistics=False)
-    assert peak_mebibytes(towline, "in.parquet", "out.parquet") < 200
+    assert peak_mebibytes(towline, "in.parquet", "out.parquet", "--format", "parquet") < 200
     assert pq.read_metadata(tmp_path / "out.parquet").num_rows == 300
 
 
@@ -321,7 +321,7 @@ def test_large_pages_are_read_in_parts(towline, tmp_path, codec):
 def test_memory_does_not_follow_the_size_of_pages(towline, tmp_path):
     columns = ", ".join(f"repeat('{letter}', 1000) || i {letter}" for letter in "abc")
     duck(f"copy (select {columns} from range(80000) r(i)) to '{tmp_path}/in.parquet'")
-    assert peak_mebibytes(towline, "in.parquet", "out.parquet") < 200
+    assert peak_mebibytes(towline, "in.parquet", "out.parquet", "--format", "parquet") < 200
     assert pq.read_metadata(tmp_path / "out.parquet").num_rows == 80000
 
 
@@ -342,7 +342,7 @@ def test_snappy_that_looks_far_back(towline, tmp_path):
     assert usual in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(usual, preamble + literals + copy))
     assert_same(pq.read_table(path), table)
-    towline.copy("in.parquet", "out.parquet")
+    towline.copy("in.parquet", "out.parquet", "--format", "parquet")
     assert_same(pq.read_table(tmp_path / "out.parquet"), table)
 
 
@@ -419,7 +419,7 @@ def test_text_that_is_not_utf8_is_refused(towline, tmp_path, values, shape):
     text = pa.array(values).view(pa.string())
     column = pa.ListArray.from_arrays([0, 2], text) if shape == "list" else text
     pq.write_table(pa.table({"name": column}), tmp_path / "in.parquet", use_dictionary=shape == "dictionary")
-    message = towline.refuse("in.parquet", "out.parquet")
+    message = towline.refuse("in.parquet", "out.parquet", "--format", "parquet")
     assert "in.parquet, row group 0, column name" in message
     assert "UTF" in message
 
@@ -441,7 +441,7 @@ def test_damaged_files_are_named_and_leave_no_target(towline, tmp_path, damage, 
     path = tmp_path / "in.parquet"
     pq.write_table(numbered(2000), path, write_page_checksum=True, compression="none")
     path.write_bytes(damage(path.read_bytes()))
-    message = towline.refuse("in.parquet", "out.parquet")
+    message = towline.refuse("in.parquet", "out.parquet", "--format", "parquet")
     assert "in.parquet" in message
     assert cause in message
     assert not (tmp_path / "out.parquet").exists()
@@ -454,3 +454,9 @@ def test_only_selected_columns_are_read(towline, tmp_path):
     path.write_bytes(b"PAR1" + bytes(100) + path.read_bytes()[104:])
     towline.copy("in.parquet", "out.parquet", "--select", "text,small")
     assert_same(pq.read_table(tmp_path / "out.parquet"), table.select(["text", "small"]))
+
+
+def test_a_file_that_is_not_decoded_still_has_its_rows_counted(towline, tmp_path):
+    pq.write_table(pa.table({"a": [1, 2, 3]}), tmp_path / "in.parquet")
+    assert towline.copy("in.parquet", "out.parquet")["rows_written"] == 3
+    assert (tmp_path / "out.parquet").read_bytes() == (tmp_path / "in.parquet").read_bytes()

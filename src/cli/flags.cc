@@ -105,7 +105,7 @@ Status ApplyFileFlags(const Flags& flags, Invocation& invocation) {
   if (to_file) {
     // A target whose name tells no format can still take a file as it is.
     const Result<const Format*> format = FormatOfTarget(spec.target);
-    to_text = !format.ok() || (*format)->text;
+    to_text = !format.ok() || (*format)->delimited;
   }
   ARROW_RETURN_NOT_OK(
       ApplyTextFlags(flags.file, to_text || (to_file && from->database) ? spec.target.file : spec.source.file));

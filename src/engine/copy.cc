@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "connectors/files/files.h"
 #include "engine/columns.h"
 #include "engine/route.h"
 #include "engine/row_filter.h"
@@ -77,6 +78,7 @@ class Job {
     // A move goes on after its files are published.
     if (spec_.tree.move && !spec_.dry_run) report.left_as_it_was = false;
     ARROW_ASSIGN_OR_RAISE(const Published published, sink_->Commit(*receipts));
+    if (stored_rows_) report.rows_read = *stored_rows_;
     report.rows_written = report.rows_read;
     report.files_written = published.files;
     report.bytes_written = published.bytes;
@@ -91,6 +93,7 @@ class Job {
     sink_ = std::move(tree.sink);
     route_.workers = tree.workers;
     if (sink_) traits_ = sink_->traits();
+    if (route_.tree == TreeKind::kOneFile) stored_rows_ = RowsInFooter(spec_.source);
     return Status::OK();
   }
 
@@ -170,6 +173,7 @@ class Job {
   std::optional<RunContext> sink_context_;
   Route route_;
   SinkTraits traits_;
+  std::optional<int64_t> stored_rows_;  // Of a file that is not decoded.
   std::unique_ptr<Sink> sink_;
   std::unique_ptr<Source> source_;  // Goes first: its locks could block the sink's cleaning up.
 };

@@ -6,7 +6,7 @@
 
 namespace towline {
 
-// Which connectors a copy goes through. Finding it touches no data.
+// Which connectors a copy goes through. Finding it reads no data, but may look up the source's files.
 struct Route {
   const Connector* from = nullptr;
   const Connector* to = nullptr;  // Null in a plan that names no target.

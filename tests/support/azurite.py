@@ -5,10 +5,11 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from datetime import UTC, datetime, timedelta
 
-from azure.storage.blob import BlobServiceClient, ContentSettings
+from azure.storage.blob import BlobServiceClient, ContentSettings, generate_container_sas
 
-from support.postgres import ENVIRONMENTS, free_port, wait_until
+from support.postgres import ENVIRONMENTS, cpu_seconds_of, free_port, wait_until
 from support.stores import Folder
 
 KEYS = {account: base64.b64encode(f"the key of {account}".encode()).decode() for account in ("first", "second")}
@@ -56,6 +57,14 @@ class AzuriteServer:
     def client(self, account="first"):
         options = {"connection_verify": str(self.tls[0])} if self.tls else {}
         return BlobServiceClient.from_connection_string(self.connection_string(account), **options)
+
+    def sas_url(self, container):
+        expiry = datetime.now(UTC) + timedelta(days=1)
+        sas = generate_container_sas("first", container, KEYS["first"], permission="racwdl", expiry=expiry)
+        return f"{self.endpoint()}/{container}?{sas}"
+
+    def cpu_seconds(self):
+        return cpu_seconds_of(self._process)
 
     def _is_ready(self):
         assert self._process.poll() is None, "Azurite has ended"

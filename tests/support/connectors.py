@@ -12,6 +12,7 @@ import sqlite3
 
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.orc
 import pyarrow.parquet
 
 PARTS = 3
@@ -236,6 +237,17 @@ class ArrowFile(File):
         return pa.ipc.open_file(self.path.read_bytes()).read_all()
 
 
+class OrcFile(File):
+    extension = ".orc"
+    appends = False
+
+    def fill(self, table):
+        pyarrow.orc.write_table(table, self.path)
+
+    def read(self, schema):
+        return pyarrow.orc.read_table(self.path).cast(schema)
+
+
 class CsvFile(File):
     extension = ".csv"
     delimiter = ","
@@ -324,6 +336,7 @@ ALL = [
     TsvFile,
     GzipCsvFile,
     ArrowFile,
+    OrcFile,
     CsvGlob,
     CsvPipe,
     ArrowPipe,

@@ -5,11 +5,15 @@ import shutil
 import subprocess
 import tempfile
 import urllib.request
+from pathlib import Path
 
 import boto3
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
 from botocore.config import Config
+from botocore.credentials import Credentials
 
-from support.postgres import ENVIRONMENTS, free_port, wait_until
+from support.postgres import ENVIRONMENTS, cpu_seconds_of, free_port, wait_until
 
 
 class MinioServer:
@@ -53,6 +57,20 @@ class MinioServer:
         self._process.kill()
         self._process.wait()
         shutil.rmtree(self._folder)
+
+    def cpu_seconds(self):
+        return cpu_seconds_of(self._process)
+
+    def empty(self, bucket):
+        """Much quicker than deleting each object."""
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        request = AWSRequest("DELETE", f"{self.endpoint}/{bucket}", headers={"x-minio-force-delete": "true"})
+        S3SigV4Auth(Credentials(self.key_id, self.secret), "s3", "us-east-1").add_auth(request)
+        direct.open(urllib.request.Request(request.url, headers=dict(request.headers), method="DELETE"))
+        trash = Path(self._folder, "data/.minio.sys/tmp/.trash")
+        for entry in trash.iterdir():
+            shutil.rmtree(entry, ignore_errors=True)
+        self.client.create_bucket(Bucket=bucket)
 
     def _is_ready(self):
         assert self._process.poll() is None, "MinIO has ended"

@@ -8,7 +8,7 @@ from pathlib import Path
 PROGRAM = Path(__file__).resolve().parents[2] / "build" / "bin" / "towline"
 TIMEOUT_SECONDS = 300
 # The developer's own servers and credentials are kept out of the tests.
-PRIVATE_PREFIXES = ("PG", "AWS_", "AZURE_", "GOOGLE_", "GS_", "CLOUDSDK_", "STORAGE_EMULATOR_")
+PRIVATE_PREFIXES = ("PG", "AWS_", "AZURE_", "GOOGLE_", "GS_", "CLOUDSDK_", "STORAGE_EMULATOR_", "SSH_", "HADOOP_")
 
 
 class Program:

@@ -7,7 +7,7 @@ credentials, and add the fixture's name to STORES.
 import os
 import uuid
 
-STORES = ["local", "s3", "gs", "azure"]
+STORES = ["local", "s3", "gs", "azure", "sftp", "hdfs"]
 
 
 class Folder:

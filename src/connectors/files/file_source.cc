@@ -133,6 +133,15 @@ std::string FileSourceName(const SourceSpec& spec) {
   return path.filename().string();
 }
 
+std::optional<int64_t> RowsInFooter(const SourceSpec& spec) {
+  const Format* format = FormatOfPath(spec.location.display());
+  if (format == nullptr || format->text || format->make_encoding == nullptr) return std::nullopt;
+  RunContext unheard;
+  const auto source = OpenFileSource(spec, {}, unheard);
+  const Result<Plan> plan = source.ok() ? (*source)->MakePlan({}) : source.status();
+  return plan.ok() ? plan->exact_rows : std::nullopt;
+}
+
 Result<std::unique_ptr<Source>> OpenFileSource(const SourceSpec& spec, const SourceHints& hints, RunContext& context) {
   ARROW_ASSIGN_OR_RAISE(Listing listing, ListInputs(spec, hints, context));
   ARROW_ASSIGN_OR_RAISE(const Format* format, FormatOfSource(spec, listing.files));

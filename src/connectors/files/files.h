@@ -14,6 +14,9 @@ std::string FileSourceName(const SourceSpec& spec);
 
 Result<std::unique_ptr<Sink>> OpenFileSink(const TargetSpec& spec, const std::string& source_name, RunContext& context);
 
+// Where the source is in a format that counts its rows, and that count can be read.
+std::optional<int64_t> RowsInFooter(const SourceSpec& spec);
+
 bool IsFolderTarget(const Location& location);
 
 // From the spec, else the extension. A folder gets Parquet and a pipe CSV.

@@ -51,8 +51,11 @@ class TreeSink final : public Sink {
 
   Status Begin(const std::shared_ptr<arrow::Schema>& /*schema*/) override {
     if (IsStaged() && !dry_) {
-      ARROW_ASSIGN_OR_RAISE(staging_, local::Staging::Begin(job_.to.key, local::Staging::Kind::kFolder, job_.context));
-      to_.key = staging_->content().string() + '/';
+      ARROW_ASSIGN_OR_RAISE(
+          staging_, local::Staging::Begin(job_.to.key + job_.file_name,
+                                          IsOneFile() ? local::Staging::Kind::kFile : local::Staging::Kind::kFolder,
+                                          job_.context));
+      to_.key = staging_->content().string() + (IsOneFile() ? "" : "/");
       to_.store = local::OpenStore(job_.context, {.root = to_.key, .staged_as = job_.target_url()});
     } else if (!IsOneFile() && (Overwrites() || (dry_ && mode_ == Mode::kAppend))) {
       ARROW_RETURN_NOT_OK(index_.Load());
@@ -73,7 +76,7 @@ class TreeSink final : public Sink {
   Result<Published> Commit(const std::vector<Receipt>& /*receipts*/) override {
     if (!unfinished_.empty()) return Failure("not every range of {} was copied", unfinished_.begin()->first);
     if (job_.progress.files_listed == 0) job_.context.Note(fmt::format("{} has no files to copy", job_.source_url()));
-    if (!dry_) ARROW_RETURN_NOT_OK(staging_ ? PublishFolder() : SettleFiles());
+    if (!dry_) ARROW_RETURN_NOT_OK(staging_ ? PublishStaged() : SettleFiles());
     if (job_.removes_extras() && !staging_) ARROW_RETURN_NOT_OK(RemoveExtras(job_, index_));
     if (!dry_) ARROW_RETURN_NOT_OK(At("all files are copied", Conclude()));
     return Published{.files = job_.progress.files_copied, .bytes = job_.progress.bytes_copied};
@@ -88,7 +91,7 @@ class TreeSink final : public Sink {
   };
 
   bool IsOneFile() const { return job_.kind == TreeKind::kOneFile; }
-  bool IsStaged() const { return job_.to_local && mode_ != Mode::kSync && !IsOneFile(); }
+  bool IsStaged() const { return job_.to_local && mode_ != Mode::kSync; }
   bool Overwrites() const {
     return mode_ == Mode::kReplace || mode_ == Mode::kSync || (IsOneFile() && job_.target_exists);
   }
@@ -96,7 +99,8 @@ class TreeSink final : public Sink {
   bool HasManifest() const { return !IsStaged() && !IsAccount() && !job_.origin.file; }
   std::string ManifestKey() const { return to_.key + std::string(kManifestName); }
   std::string NameFor(const Item& item) const {
-    return IsOneFile() ? job_.file_name : std::string(item.name(job_.flattens()));
+    if (!IsOneFile()) return std::string(item.name(job_.flattens()));
+    return staging_ ? "" : job_.file_name;
   }
   std::string KeyFor(const Item& item) const { return to_.key + NameFor(item); }
 
@@ -161,7 +165,7 @@ class TreeSink final : public Sink {
   Status TakeFile(const Item& item) {
     if (job_.Extracts(item.entry.key)) return TakeArchive(item);
     ARROW_ASSIGN_OR_RAISE(const auto conversion, Conversion::For(job_, item.name(job_.flattens())));
-    const std::string name = conversion ? conversion->name() : NameFor(item);
+    const std::string name = conversion && !IsOneFile() ? conversion->name() : NameFor(item);
     if (job_.converts()) ARROW_RETURN_NOT_OK(Claim(name));
     ARROW_ASSIGN_OR_RAISE(const bool wanted, Admit(item, name, conversion.has_value()));
     if (!wanted) return Status::OK();
@@ -315,7 +319,8 @@ class TreeSink final : public Sink {
     return job_.to.store->MakeFolder(job_.to.key + std::string(item.relative_key()), attributes);
   }
 
-  Status PublishFolder() {
+  Status PublishStaged() {
+    if (IsOneFile() && job_.progress.files_listed == 0) return Status::OK();
     if (mode_ == Mode::kReplace && job_.target_exists && job_.progress.files_listed == 0) {
       return Failure("{} has no files to copy, so {} is not replaced", job_.source_url(), job_.target_url());
     }

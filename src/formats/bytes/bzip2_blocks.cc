@@ -77,7 +77,6 @@ class Bzip2Blocks final : public Filter {
       }
       ARROW_RETURN_NOT_OK(TakeMark());
       const int64_t used = due_bit_ / 8 - held_from_;
-      if (used > std::ssize(held())) return TruncatedData(path_, "bzip2");
       Use(used);
       held_from_ += used;
     }
@@ -143,6 +142,7 @@ class Bzip2Blocks final : public Filter {
     if (marks_.front().ends_stream) {
       due_bit_ = (due_bit_ + kMarkBits + kChecksumBits + 7) / 8 * 8;
       between_streams_ = true;
+      if (due_bit_ / 8 > held_from_ + std::ssize(held())) return TruncatedData(path_, "bzip2");
       return std::exchange(checksum_, 0) == checksum ? Status::OK() : DamagedData(path_, "bzip2");
     }
     // Compressed data can hold a mark's bits by chance: about once in 20 TB.

@@ -339,9 +339,10 @@ std::shared_ptr<Store> OpenStore(RunContext& context, StoreOptions options) {
   return std::make_shared<FileSystem>(context, std::move(options));
 }
 
-Status MakeDurable(const std::string& folder) {
-  const Descriptor descriptor(::open(PathOf(folder), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  return descriptor.is_open() && ::syncfs(descriptor.get()) == 0 ? Status::OK() : SystemError("write to", folder);
+Status MakeDurable(const std::string& key) {
+  const Descriptor descriptor(::open(PathOf(key), O_RDONLY | O_CLOEXEC));
+  const auto sync = Entry{key}.is_folder() ? ::syncfs : ::fsync;
+  return descriptor.is_open() && sync(descriptor.get()) == 0 ? Status::OK() : SystemError("write to", key);
 }
 
 }  // namespace towline::local

@@ -20,14 +20,15 @@ struct StoreOptions {
   // A folder's key, with which every key starts. With Links::kRefuse, no write below it passes through a link.
   std::string root;
 
-  // Set where `root` is a new folder that nobody sees yet, to what messages call it. Files are then written in place.
+  // Set where `root` is a new folder or file that nobody sees yet, to what messages call it. Files are then written in
+  // place.
   std::string staged_as;
 };
 
 // `context` outlives it.
 std::shared_ptr<Store> OpenStore(RunContext& context, StoreOptions options = {});
 
-// Waits until all that was written to the folder's file system is on disk: one wait, however many files there are.
-Status MakeDurable(const std::string& folder);
+// Waits until a file is on disk, or all that was written to a folder's file system: one wait, however many files.
+Status MakeDurable(const std::string& key);
 
 }  // namespace towline::local
