@@ -207,3 +207,14 @@ def test_bad_sources_are_named_and_nothing_is_created(towline, tmp_path, db):
     assert "typo" in towline.refuse("sqlite:a.db", "sqlite:new.db", "--table", "orders", "--where", '"typo" = 1')
     assert "apart" in towline.refuse("-", "sqlite:new.db", "--to-table", "t", stdin=b"Qty,qty\n1,2\n")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.db", "text.db"]
+
+
+def test_old_rows_that_cannot_be_deleted_fail_a_replace(towline, tmp_path):
+    database = sqlite3.connect(tmp_path / "kept.db")
+    database.executescript(
+        "CREATE TABLE t AS SELECT 1 id; CREATE TRIGGER keep BEFORE DELETE ON t BEGIN SELECT RAISE(IGNORE); END"
+    )
+    (tmp_path / "t.csv").write_text("id\n2\n")
+    assert "keeps old rows" in towline.refuse("t.csv", "sqlite:kept.db", "--mode", "replace")
+    assert database.execute("SELECT id FROM t").fetchall() == [(1,)]
+    database.close()

@@ -260,3 +260,18 @@ def test_a_pipe_between_two_runs(towline, numbers, other):
     assert report_of(writer)["rows_written"] == 40000
     error_of(reader, 0)
     assert ids(other) == ids(numbers)
+
+
+@pytest.mark.parametrize(
+    "keeper",
+    [
+        "CREATE RULE keep AS ON DELETE TO t DO INSTEAD NOTHING",
+        "CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';"
+        "CREATE TRIGGER keep BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION keep()",
+    ],
+)
+def test_old_rows_that_cannot_be_deleted_fail_a_replace(towline, postgres, keeper):
+    postgres.execute(f"CREATE TABLE t AS SELECT 1 id; {keeper}")
+    options = ["--query", "SELECT 2 id", "--to-table", "t", "--mode", "replace"]
+    assert "keeps old rows" in towline.refuse(postgres.url, postgres.url, *options)
+    assert postgres.rows("TABLE t") == [(1,)]

@@ -44,6 +44,7 @@ class DirectLoad final : public Load {
 
   Status Publish(int64_t rows) override {
     if (through_temporary_) ARROW_RETURN_NOT_OK(InsertFromTemporary(rows));
+    if (may_keep_old_rows_ && !truncated_) ARROW_RETURN_NOT_OK(RequireNoMoreThan(rows));
     // A sequence does not roll back, so all that can fail comes first.
     ARROW_RETURN_NOT_OK(connection_.Execute("SET CONSTRAINTS ALL IMMEDIATE"));
     return AdvanceSequences();
@@ -60,10 +61,12 @@ class DirectLoad final : public Load {
         LOCK {0} IN SHARE ROW EXCLUSIVE MODE;
         SELECT EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE contype = 'f' AND confrelid = ANY ({2})),
                relkind = 'r' AND NOT relhassubclass AND has_table_privilege(oid, 'TRUNCATE'), pg_table_size(oid),
-               has_table_privilege(oid, 'DELETE') AND (relreplident IN ('f', 'i') OR NOT EXISTS (SELECT FROM pg_catalog.pg_publication))
+               has_table_privilege(oid, 'DELETE') AND (relreplident IN ('f', 'i') OR NOT EXISTS (SELECT FROM pg_catalog.pg_publication)),
+               (relhastriggers OR relhasrules OR relhassubclass) AND has_any_column_privilege(oid, 'SELECT')
         FROM pg_catalog.pg_class WHERE oid = {1})",
                                                  name_, table_.oid(), FamilyOf(table_, connection_.server_version()))));
     const Row& facts = reply.rows.at(0);
+    may_keep_old_rows_ = facts.flag(4);
     through_temporary_ = facts.flag(0);
     if (through_temporary_) return Status::OK();
     const bool large = facts.number(2) >= kLeastBytesToTruncate;
@@ -76,6 +79,15 @@ class DirectLoad final : public Load {
     }
     if (truncated_ && large) target_.context.Note(fmt::format("readers of {} wait while it is replaced", name_));
     return connection_.Execute((truncated_ ? "TRUNCATE " : "DELETE FROM ") + name_);
+  }
+
+  // A trigger or rule can turn a DELETE into nothing, or into an update.
+  Status RequireNoMoreThan(int64_t rows) {
+    ARROW_ASSIGN_OR_RAISE(const Reply counted, connection_.Query("SELECT count(*) FROM " + name_));
+    const int64_t held = counted.rows.at(0).number(0);
+    if (held <= rows) return Status::OK();
+    return Failure("{} rows were sent but it would hold {}; a trigger or rule keeps old rows, so disable that first",
+                   rows, held);
   }
 
   // A foreign key is checked when a statement ends, so the old rows go and the new ones come in one statement.
@@ -164,6 +176,7 @@ class DirectLoad final : public Load {
   std::string name_;
   bool through_temporary_ = false;
   bool truncated_ = false;
+  bool may_keep_old_rows_ = false;
 };
 
 }  // namespace

@@ -207,7 +207,10 @@ class SqliteSink final : public Sink {
   }
 
   Status ClearIfReplacing() {
-    return mode_ == Mode::kReplace ? database_->Execute("DELETE FROM " + QuotedTable()) : Status::OK();
+    if (mode_ != Mode::kReplace) return Status::OK();
+    ARROW_RETURN_NOT_OK(database_->Execute("DELETE FROM " + QuotedTable()));
+    ARROW_ASSIGN_OR_RAISE(const auto kept, database_->Query(fmt::format("SELECT 1 FROM {} LIMIT 1", QuotedTable())));
+    return kept.empty() ? Status::OK() : Failure("a trigger keeps old rows in table {}; drop it first", table_);
   }
 
   std::string path_;
