@@ -1,5 +1,6 @@
 """Parquet through the program, with pyarrow and DuckDB as independent readers and writers."""
 
+import base64
 import datetime as dt
 import math
 import resource
@@ -454,3 +455,15 @@ def test_only_selected_columns_are_read(towline, tmp_path):
     path.write_bytes(b"PAR1" + bytes(100) + path.read_bytes()[104:])
     towline.copy("in.parquet", "out.parquet", "--select", "text,small")
     assert_same(pq.read_table(tmp_path / "out.parquet"), table.select(["text", "small"]))
+
+
+def test_a_null_in_a_list_of_fixed_size(towline, tmp_path):
+    """Polars writes these. libparquet can neither write nor read them, so the file only records the type."""
+    values = [[1, 2], None, [3, None]]
+    recorded = pa.schema([("v", pa.list_(pa.int8(), 2))])
+    table = pa.table({"v": pa.array(values, pa.list_(pa.int8()))})
+    with pq.ParquetWriter(tmp_path / "in.parquet", table.schema, store_schema=False) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(recorded.serialize())})
+    towline.copy("in.parquet", "out.parquet", "--select", "v")
+    assert pq.read_table(tmp_path / "out.parquet")["v"].to_pylist() == values

@@ -4,6 +4,7 @@
 
 #include "formats/parquet/library.h"
 #include "formats/parquet/read/column_decoder.h"
+#include "formats/parquet/read/plain_lists.h"
 
 namespace towline::parquet_format {
 namespace {
@@ -32,6 +33,7 @@ class RowGroupCursor {
     decoders_.resize(columns);
     decoded_.resize(columns);
     const auto metadata = file.footer->WithRowGroup(group_.index);
+    ARROW_RETURN_NOT_OK(RecordPlainLists(*metadata, file.types));
     const auto chunks = metadata->RowGroup(0);
     return ForEachColumn([&](int i) {
       const FieldRequest request{.file = file.bytes,
