@@ -7,7 +7,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from test_csv_read import read, refusal, save
+from test_csv_read import notes, read, refusal, save
 
 BEYOND_THE_SAMPLE = 600_000
 
@@ -147,3 +147,23 @@ def test_stated_type_refuses_with_file_line_and_column(towline):
     content = 'a,b\n"x""\n""",1\n' + "y,2\n" * BEYOND_THE_SAMPLE + "z,2.5\n"
     message = refusal(towline, content, "--type", "b=integer", "--splits", 3)
     assert f'in.csv, line {BEYOND_THE_SAMPLE + 4}: column b: "2.5" does not fit integer' in message
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("a,b\n1,1\n2,2\n3,n/a\n", 'column b: kept as text because of "n/a"'),
+        ('"a","b"\n"1",""\n"2","2.5"\n', 'column b: kept as text because of ""; with --type set to decimal(18,1)'),
+        ("a, b\n1, 2\n", "the space after each delimiter is kept"),
+    ],
+)
+def test_what_keeps_numbers_as_text_is_named(towline, content, note):
+    assert note in notes(towline, content)
+    assert pq.read_schema(towline.folder / "out.parquet").types == [pa.int64(), pa.string()]
+
+
+@pytest.mark.parametrize("texts", [("a;b\n1;1,5\n", "a,b\n2,1.234\n"), ("a,b\n1,1.5\n", "a;b\n2;1.234\n")])
+def test_a_file_is_not_read_by_the_decimal_mark_of_another_dialect(towline, texts):
+    for number, text in enumerate(texts):
+        save(towline, text, f"many/{number}.csv")
+    assert "decimal marks may differ" in towline.refuse("many/", "out.parquet")

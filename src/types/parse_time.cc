@@ -313,11 +313,47 @@ Status CheckDateFormatForReading(std::string_view date_format) {
   return Status::OK();
 }
 
+namespace {
+
+// 1 year 2 mons -3 days +04:05:06.5
+std::optional<TimeSpan> ScanPostgresSpan(TimeText rest) {
+  TimeSpan span;
+  do {
+    const int sign = !rest.Take('+') && rest.Take('-') ? -1 : 1;
+    int64_t count = 0;
+    if (!rest.TakeNumber(1, 10, count)) return std::nullopt;
+    if (rest.Take(':')) {
+      int minutes = 0;
+      int seconds = 0;
+      int32_t nanos = 0;
+      if (!rest.TakeNumber(2, 2, minutes) || !rest.Take(':') || !rest.TakeNumber(2, 2, seconds) || minutes > 59 ||
+          seconds > 59 || (rest.Take('.') && !rest.TakeNanos(nanos))) {
+        return std::nullopt;
+      }
+      span.nanos = sign * ((__int128{count * 60 + minutes} * 60 + seconds) * kNanosPerSecond + nanos);
+      break;
+    }
+    if (rest.TakeWord(" year")) {
+      span.months += sign * count * 12;
+    } else if (rest.TakeWord(" mon")) {
+      span.months += sign * count;
+    } else if (rest.TakeWord(" day")) {
+      span.days += sign * count;
+    } else {
+      return std::nullopt;
+    }
+    rest.Take('s');
+  } while (rest.Take(' '));
+  return rest.done() ? std::optional(span) : std::nullopt;
+}
+
+}  // namespace
+
 std::optional<TimeSpan> ScanTimeSpan(std::string_view text) {
   constexpr int64_t kLargestCount = 1'000'000'000'000'000;
   TimeText rest(text);
   const int sign = rest.Take('-') ? -1 : 1;
-  if (!rest.Take('P')) return std::nullopt;
+  if (!rest.Take('P')) return ScanPostgresSpan(TimeText(text));
   TimeSpan span;
   std::string_view units = "YMWD";
   bool in_time = false;

@@ -46,7 +46,7 @@ struct TimeSpan {
   __int128 nanos = 0;
 };
 
-// ISO 8601, with a sign on the whole or on any part: P1Y2M-3DT4H5M6.5S.
+// ISO 8601, with a sign on the whole or on any part: P1Y2M-3DT4H5M6.5S. Or as PostgreSQL writes an interval.
 std::optional<TimeSpan> ScanTimeSpan(std::string_view text);
 
 namespace parse {

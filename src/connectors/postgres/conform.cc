@@ -11,6 +11,7 @@
 #include "connectors/postgres/odd_values.h"
 #include "connectors/postgres/table.h"
 #include "types/cast.h"
+#include "types/parse_number.h"
 #include "types/render.h"
 
 namespace towline::postgres {
@@ -86,6 +87,19 @@ Status CheckDecimalPlaces(const Column& text, int most) {
                                      [=](std::string_view number) { return DecimalPlaces(number) <= most; });
 }
 
+// The server passes over a comma wherever it stands, and so takes 1,50 for 150.
+Status CheckMoney(const Column& text) {
+  const auto commas_set_thousands_apart = [](std::string_view value) {
+    if (!value.contains(',')) return true;
+    std::string bare(value);
+    std::erase_if(bare, [](char c) { return std::string_view("$() ").contains(c); });
+    WrittenNumber number;
+    return ScanNumber(bare, '.', /*grouped=*/true, number);
+  };
+  ARROW_RETURN_NOT_OK(CheckEach<std::string_view>(text, "needs a decimal point", commas_set_thousands_apart));
+  return CheckDecimalPlaces(text, 2);
+}
+
 // For text in which any digits after a point are a fraction of a second.
 Status CheckFractions(const Column& text, int most) {
   return CheckEach<std::string_view>(
@@ -147,7 +161,7 @@ Status CheckText(const Column& column, const PgType& to) {
         column, "holds a NUL character, which PostgreSQL cannot store in text; a bytea column can",
         [](std::string_view value) { return !value.contains('\0'); }));
   }
-  if (to.kind == Kind::kMoney) return CheckDecimalPlaces(column, 2);
+  if (to.kind == Kind::kMoney) return CheckMoney(column);
   if (const auto digits = DigitsOf(to)) return CheckDecimalPlaces(column, digits->scale);
   switch (to.base) {
     case kBpcharOid:

@@ -8,6 +8,7 @@
 
 #include "connectors/postgres/column_decoder.h"
 #include "connectors/sql/text.h"
+#include "types/number_text.h"
 
 namespace towline::postgres {
 namespace {
@@ -48,8 +49,10 @@ Decoder::Decoder(std::vector<ReadColumn> columns) : columns_(std::move(columns))
   for (const ReadColumn& column : columns_) {
     // Rendering here spares the server, and does not depend on its time zone.
     value_types_.push_back(column.type.kind == Kind::kArray ? column.arrow_type() : ArrowTypeOf(column.type));
-    fields.push_back(arrow::field(column.name, column.arrow_type(), column.nullable,
-                                  arrow::key_value_metadata({kTypeKey}, {column.type.name})));
+    const auto metadata = arrow::key_value_metadata({kTypeKey}, {column.type.name});
+    const bool is_number = column.type.kind == Kind::kNumeric || column.type.kind == Kind::kMoney;
+    if (is_number && column.arrow_type()->id() == arrow::Type::STRING) metadata->Append(kNumberTextKey, "text");
+    fields.push_back(arrow::field(column.name, column.arrow_type(), column.nullable, metadata));
   }
   schema_ = arrow::schema(std::move(fields));
 }

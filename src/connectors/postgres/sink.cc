@@ -9,6 +9,7 @@
 #include "connectors/postgres/new_table.h"
 #include "connectors/postgres/postgres.h"
 #include "types/match.h"
+#include "types/number_text.h"
 
 namespace towline {
 namespace postgres {
@@ -152,9 +153,11 @@ SinkTraits PostgresSink::traits() const {
   if (!table_) return traits;
   arrow::FieldVector fields;
   for (const TableColumn& column : table_columns_) {
-    // An array may come as a list or as text.
-    fields.push_back(
-        arrow::field(column.name, column.type.kind == Kind::kArray ? arrow::null() : ArrowTypeOf(column.type)));
+    Type type = ArrowTypeOf(column.type);
+    if (column.type.kind == Kind::kArray) type = arrow::null();  // It may come as a list or as text.
+    const bool is_number = column.type.kind == Kind::kNumeric || column.type.kind == Kind::kMoney;
+    if (is_number && type->id() == arrow::Type::STRING) type = std::make_shared<NumberTextType>();
+    fields.push_back(arrow::field(column.name, type));
   }
   traits.existing = arrow::schema(std::move(fields));
   return traits;

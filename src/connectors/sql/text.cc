@@ -1,5 +1,7 @@
 #include "connectors/sql/text.h"
 
+#include <algorithm>
+
 namespace towline::sql {
 namespace {
 
@@ -23,7 +25,14 @@ std::string QuoteText(std::string_view text) { return Quote(text, '\''); }
 
 std::string Enclose(std::string_view sql) {
   sql = sql.substr(0, sql.find_last_not_of("; \t\r\n") + 1);
-  return "(" + std::string(sql) + (sql.contains("--") ? "\n)" : ")");
+  // The OR in "a) OR (b" must not reach past a split's own condition. A bracket in a literal only adds a spare pair.
+  int depth = 0;
+  int pairs = 1;
+  for (const char c : sql) {
+    depth += static_cast<int>(c == '(') - static_cast<int>(c == ')');
+    pairs = std::max(pairs, 1 - depth);
+  }
+  return std::string(pairs, '(') + std::string(sql) + (sql.contains("--") ? "\n" : "") + std::string(pairs, ')');
 }
 
 std::string WhereClause(const std::vector<std::string>& conditions) {

@@ -2,8 +2,12 @@
 // slots of one round stay in the first-level cache.
 #include "formats/csv/write_lines.h"
 
+#include <arrow/array/builder_binary.h>
+
+#include <algorithm>
 #include <array>
 
+#include "types/number_text.h"
 #include "types/render.h"
 #include "types/render_date_format.h"
 
@@ -58,6 +62,18 @@ std::optional<render::Kernel> BareKernel(const arrow::DataType& type, const Quot
   return kernel;
 }
 
+Result<std::shared_ptr<arrow::ArrayData>> WithDecimalCommas(const arrow::StringArray& numbers) {
+  arrow::StringBuilder builder;
+  std::string respelled;
+  for (const std::optional<std::string_view> number : numbers) {
+    respelled = number.value_or("");
+    std::ranges::replace(respelled, '.', ',');
+    ARROW_RETURN_NOT_OK(number ? builder.Append(respelled) : builder.AppendNull());
+  }
+  ARROW_ASSIGN_OR_RAISE(const Column column, builder.Finish());
+  return column->data();
+}
+
 }  // namespace
 
 Result<LineWriter> LineWriter::Make(const arrow::Schema& schema, const FileOptions& options) {
@@ -77,6 +93,7 @@ Result<LineWriter> LineWriter::Make(const arrow::Schema& schema, const FileOptio
     const Field& field = writer.fields_.emplace_back(
         "column " + schema.field(i)->name(), QuotingOfColumn(dialect, writer.null_text_, i, schema.num_fields()),
         i + 1 < schema.num_fields() ? dialect.delimiter() : line_end,
+        writer.spelling_.decimal == ',' && HoldsNumberText(*schema.field(i)),
         BareKernel(*schema.field(i)->type(), dialect, writer.spelling_, writer.null_text_));
     if (!field.kernel) writer.text_fields_.push_back(i);
     writer.fixed_bytes_ +=
@@ -90,6 +107,9 @@ Status LineWriter::Load(const arrow::RecordBatch& rows) {
   for (int i = 0; i < rows.num_columns(); ++i) {
     Field& field = fields_[i];
     field.values = rows.column_data(i);
+    if (field.needs_decimal_comma) {
+      ARROW_ASSIGN_OR_RAISE(field.values, WithDecimalCommas(arrow::StringArray(field.values)));
+    }
     if (field.kernel || field.values->type->id() == arrow::Type::STRING) continue;
     ARROW_ASSIGN_OR_RAISE(const auto text, At(field.place, RenderColumn(rows.column(i), spelling_)));
     field.values = text->data();

@@ -32,6 +32,7 @@ class LineWriter {
     std::string place;  // For messages.
     Quoting quoting;
     char terminator;
+    bool needs_decimal_comma;                  // Text that holds numbers, with a decimal point.
     std::optional<render::Kernel> kernel;      // Unset where the column is written as text.
     std::shared_ptr<arrow::ArrayData> values;  // Of the loaded rows.
   };

@@ -7,6 +7,7 @@
 
 #include "formats/csv/read/guess.h"
 #include "types/match.h"
+#include "types/number_text.h"
 #include "types/parse_number.h"
 
 namespace towline::records {
@@ -218,6 +219,8 @@ Result<Layout> Survey::Conclude(std::string_view owner, RunContext& context) {
   }
   std::vector<Type> stated(columns().size());
   for (const auto& [name, type] : request_.hints.types) {
+    // As text, 1.234 would keep its point.
+    if (IsNumberText(*type) && request_.options.decimal == ',') continue;
     if (const auto column = FindColumn(columns(), name)) {
       ARROW_ASSIGN_OR_RAISE(stated[*column], CanonicalType(type));
     }

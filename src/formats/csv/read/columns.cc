@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "types/match.h"
+#include "types/number_text.h"
 #include "types/parse_digits.h"
+#include "types/parse_time.h"
 
 namespace towline::csv_read {
 namespace {
@@ -16,18 +18,35 @@ bool IsText(const Type& type) { return type->id() == arrow::Type::STRING; }
 Status RespellNumbers(const TextCells& cells, const ParseRules& rules, Records& records, int64_t& misfit) {
   std::string standard;
   for (int64_t row = 0; row < cells.count; ++row) {
-    const std::string_view value = cells[row];
-    if (cells.IsNull(row) || ScanNonFinite(value, /*guessed=*/true)) continue;
+    if (cells.IsNull(row)) continue;
+    std::string_view value = cells[row];
+    if (!rules.guessed) {
+      value.remove_prefix(std::min(value.size(), value.find_first_not_of(' ')));
+      value = value.substr(0, value.find_last_not_of(' ') + 1);
+    }
     WrittenNumber number;
-    if (!ScanNumber(value, rules.spelling.decimal, rules.grouped, number) || !number.plain) {
+    if (!ScanNumber(value, rules.spelling.decimal, rules.grouped, number) || (rules.guessed && !number.plain)) {
+      // PostgreSQL writes money as $1,234.50, and reads it again.
+      const bool is_money = !rules.guessed && rules.spelling.decimal == '.' && value.contains('$');
+      if (is_money || ScanNonFinite(value, rules.guessed)) continue;
       misfit = row;
       return BadData("{} does not fit the numbers", Excerpt(value));
     }
+    if (rules.spelling.decimal == '.' && !number.grouped) continue;
     standard.assign(value.data(), number.whole.data());
     std::ranges::copy_if(number.whole, std::back_inserter(standard), parse::IsDigit);
     standard.append(number.whole.end(), value.end());
     std::ranges::replace(standard, rules.spelling.decimal, '.');
     records.Rewrite(row, standard);
+  }
+  return Status::OK();
+}
+
+Status CheckUnboundedMoments(const TextCells& cells, int64_t& misfit) {
+  for (int64_t row = 0; row < cells.count; ++row) {
+    if (Moment moment; cells.IsNull(row) || IsEndOfTime(cells[row]) || ScanMoment(cells[row], "", moment)) continue;
+    misfit = row;
+    return BadData("{} does not fit the dates", Excerpt(cells[row]));
   }
   return Status::OK();
 }
@@ -47,7 +66,8 @@ Columns::Columns(const ReadRequest& request, char delimiter, const std::vector<s
   for (const int position : selected) {
     const Type& type = stated[position];
     names_.push_back(all_names[position]);
-    nulls_.push_back({request.options.null_text, type && !arrow::is_base_binary_like(type->id())});
+    nulls_.push_back(
+        {request.options.null_text, type && (!arrow::is_base_binary_like(type->id()) || IsNumberText(*type))});
     profiles_.push_back(NewProfile(type));
   }
 }
@@ -73,7 +93,8 @@ void Columns::Settle(Seen seen) {
 
 bool Columns::AwaitsValues(size_t column) const {
   const ColumnProfile& profile = profiles_[column];
-  return seen_ == Seen::kSample && !request_.hints.text_target && !profile.has_values && !profile.stated;
+  return seen_ == Seen::kSample && !request_.hints.text_target && !profile.has_values && !profile.has_empty &&
+         !profile.stated;
 }
 
 bool Columns::NeedsEverything() const {
@@ -85,6 +106,13 @@ bool Columns::NeedsEverything() const {
     if (reading.unsettled || !reading.doubt.empty() || (request_.hints.settle_types && may_widen)) return true;
   }
   return false;
+}
+
+bool Columns::DependsOnDecimalMark() const {
+  return std::ranges::any_of(readings_, [](const ColumnReading& reading) {
+    const arrow::Type::type id = reading.type->id();
+    return reading.respelled || reading.rules.grouped || arrow::is_decimal(id) || arrow::is_floating(id);
+  });
 }
 
 Status Columns::Explain(RunContext& context) const {
@@ -119,10 +147,11 @@ Result<std::shared_ptr<arrow::ArrayData>> Columns::Parse(size_t column, const Te
                                                          int64_t& misfit) const {
   const ColumnReading& reading = readings_[column];
   if (reading.respelled) ARROW_RETURN_NOT_OK(RespellNumbers(cells, reading.rules, records, misfit));
+  if (reading.unbounded_moments) ARROW_RETURN_NOT_OK(CheckUnboundedMoments(cells, misfit));
   if (AwaitsValues(column) && cells.null_count < cells.count) {
     ColumnProfile profile = NewProfile(nullptr);
     profile.Add(cells);
-    if (!profile.IsFinal()) {
+    if (!profile.IsFinal() && !profile.has_empty) {
       misfit = 0;
       while (cells.IsNull(misfit)) ++misfit;
       return BadData("{} does not fit the empty column", Excerpt(cells[misfit]));
@@ -145,7 +174,8 @@ Status Columns::Misfit(size_t column, std::string_view value, const Status& erro
   ColumnProfile profile = NewProfile(stated);
   profile.Add(value);
   const ColumnReading alone = ChooseReadings({&profile, 1}, Setting()).front();
-  const bool other_spelling = !alone.doubt.empty() || !alone.note.empty() || alone.rules.grouped;
+  const bool other_spelling =
+      !alone.doubt.empty() || !alone.note.empty() || alone.rules.grouped || profile.has_unbounded;
   std::string_view options = "--null if it stands for NULL, or another --type";
   if (profile.point.possible || profile.comma.possible) options = "--decimal, --null or another --type";
   if (profile.moments.formats != 0) options = "--date-format, --null or another --type";

@@ -34,6 +34,9 @@ class Columns {
   // Whether it should learn from every record before any is decoded.
   bool NeedsEverything() const;
 
+  // Whether what it has settled would read a number such as 1.234 differently under the other mark.
+  bool DependsOnDecimalMark() const;
+
   // Fails where values can be read in two ways, and notes what was chosen.
   Status Explain(RunContext& context) const;
 

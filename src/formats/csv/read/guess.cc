@@ -4,6 +4,9 @@
 
 #include <bit>
 
+#include "types/names.h"
+#include "types/number_text.h"
+
 namespace towline::csv_read {
 namespace {
 
@@ -58,9 +61,29 @@ class Chooser {
   }
 
   ColumnReading Choose(const ColumnProfile& profile) const {
+    ColumnReading reading = ChooseForValues(profile);
+    const bool typed = reading.type->id() != arrow::Type::STRING;
+    if (profile.has_empty) {
+      const Type type = std::exchange(reading, {}).type;
+      if (typed && !setting_.text_target) {
+        reading.note =
+            fmt::format(R"(kept as text because of ""; with --type set to {}, that is read as NULL)", TypeName(*type));
+      }
+    } else if (!profile.spoiler.empty() && !setting_.text_target) {
+      reading.note = fmt::format("kept as text because of {}", Excerpt(profile.spoiler));
+    }
+    return reading;
+  }
+
+ private:
+  ColumnReading ChooseForValues(const ColumnProfile& profile) const {
     ColumnReading reading;
     if (profile.stated) reading = {.type = profile.stated, .rules = {}};
     const bool numbers = profile.point.possible || profile.comma.possible;
+    if (numbers && profile.stated && (profile.has_unbounded || IsNumberText(*profile.stated))) {
+      reading.type = arrow::utf8();
+      reading.respelled = true;
+    }
     if (profile.moments.formats != 0 && (profile.has_values || profile.stated)) {
       ChooseForMoments(profile, reading);
     } else if (numbers && (profile.has_values || profile.stated)) {
@@ -73,7 +96,6 @@ class Chooser {
     return reading;
   }
 
- private:
   void ChooseForMoments(const ColumnProfile& profile, ColumnReading& reading) const {
     const Type type = profile.stated ? profile.stated : TypeOfMoments(profile);
     if (!type) return;
@@ -98,6 +120,11 @@ class Chooser {
       return;
     }
     if (setting_.text_target && !profile.stated && format->pattern.empty()) return;
+    if (profile.has_unbounded && format->pattern.empty() && setting_.options.date_format.empty()) {
+      reading.type = arrow::utf8();
+      reading.unbounded_moments = true;
+      return;
+    }
     reading.type = type;
     reading.rules.spelling.date_format = format->pattern;
     if (!format->pattern.empty() && setting_.options.date_format.empty()) {
@@ -145,7 +172,7 @@ class Chooser {
           fmt::format("{} is kept as text; to read it as a number, give --decimal {}", Excerpt(profile.example), *mark);
       return;
     }
-    reading.respelled = setting_.text_target && !profile.stated;
+    reading.respelled |= setting_.text_target && !profile.stated;
     if (!reading.respelled) reading.type = type;
     reading.rules.spelling.decimal = *mark;
     reading.rules.grouped = numbers.grouped;

@@ -16,6 +16,9 @@ struct ColumnReading {
   // Text that holds numbers in the spelling of `rules`, delivered in the standard one.
   bool respelled = false;
 
+  // Text that holds ISO 8601 dates or timestamps, and the ends of time.
+  bool unbounded_moments = false;
+
   // The values seen do not say how later ones are to be read, and a misreading might go unnoticed.
   bool unsettled = false;
 

@@ -194,6 +194,12 @@ class LayoutReader {
     ARROW_RETURN_NOT_OK(ExplainHeader(head));
     std::vector<std::string> names;
     for (const std::string_view field : head.header().fields) names.push_back(ContentOf(head.dialect(), field));
+    const auto is_spaced = [](const std::string& name) { return name.starts_with(' '); };
+    if (names.size() > 1 && std::ranges::all_of(names | std::views::drop(1), is_spaced)) {
+      layout_.notes.emplace_back(
+          "the space after each delimiter is kept in names and text; --map renames, and --type reads numbers and "
+          "dates");
+    }
     NameColumns(std::move(names));
     stream_.Skip(head.header().end);
     return layout_;

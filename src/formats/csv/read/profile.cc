@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "types/number_text.h"
 #include "types/parse_time.h"
 
 namespace towline::csv_read {
@@ -53,9 +54,12 @@ std::vector<DateFormat> DateFormatsFor(const FileOptions& options) {
           {"%d-%b-%y", kDoubtful}};
 }
 
+bool IsEndOfTime(std::string_view text) { return text == "infinity" || text == "-infinity"; }
+
 ColumnProfile::ColumnProfile(const FileOptions& options, const std::vector<DateFormat>& formats, Type stated_type)
     : date_formats(&formats), stated(std::move(stated_type)), booleans(!stated), times(!stated) {
-  const bool numbers = !stated || arrow::is_numeric(stated->id()) || arrow::is_decimal(stated->id());
+  const bool numbers =
+      !stated || arrow::is_numeric(stated->id()) || arrow::is_decimal(stated->id()) || IsNumberText(*stated);
   point.possible = numbers && options.decimal != ',';
   comma.possible = numbers && options.decimal != '.';
   if (!stated || stated->id() == arrow::Type::DATE32 || stated->id() == arrow::Type::TIMESTAMP) {
@@ -73,6 +77,9 @@ void ColumnProfile::Add(std::string_view value) {
   if (stated) {
     value.remove_prefix(std::min(value.size(), value.find_first_not_of(' ')));
     value = value.substr(0, value.find_last_not_of(' ') + 1);
+  } else if (value.empty()) {
+    has_empty = true;
+    return;
   }
   constexpr size_t kExampleBytes = 100;
   if (!has_values) example = value.substr(0, kExampleBytes);
@@ -84,6 +91,7 @@ void ColumnProfile::Add(std::string_view value) {
     times = ScanTimeOfDay(value, /*guessed=*/true, time);
     needs_nanos |= time.nanos % 1000 != 0;
   }
+  if (++count > 2 && IsFinal()) spoiler = value.substr(0, kExampleBytes);
 }
 
 void ColumnProfile::AddNumber(std::string_view value) {
@@ -95,7 +103,10 @@ void ColumnProfile::AddNumber(std::string_view value) {
   const bool fits_point = point.possible && scan('.', with_point);
   const bool fits_comma = comma.possible && scan(',', with_comma);
   if (!fits_point && !fits_comma) {
-    if (stated) return;
+    if (stated) {
+      has_unbounded |= arrow::is_decimal(stated->id()) && ScanNonFinite(value, /*guessed=*/true).has_value();
+      return;
+    }
     if (ScanNonFinite(value, /*guessed=*/true)) {
       point.has_non_finite = comma.has_non_finite = true;
       return;
@@ -115,6 +126,7 @@ void ColumnProfile::AddMoment(std::string_view value) {
   // Years 1 to 9999 and as many before: longer numbers between dashes are more likely ids.
   constexpr int64_t kFirstDay = -4'371'222;
   constexpr int64_t kLastDay = 2'932'896;
+  has_unbounded |= stated && IsEndOfTime(value);
   uint32_t fitting = 0;
   for (uint32_t rest = moments.formats; rest != 0; rest &= rest - 1) {
     const int format = std::countr_zero(rest);

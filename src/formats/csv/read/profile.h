@@ -56,6 +56,9 @@ struct MomentProfile {
   bool fits_nanos = true;
 };
 
+// Whether this is "infinity" or "-infinity", as databases spell the ends of time.
+bool IsEndOfTime(std::string_view text);
+
 struct ColumnProfile {
   // With a `stated` type only the spelling is open, and values that fit none are left for the kernels to report.
   ColumnProfile(const FileOptions& options, const std::vector<DateFormat>& formats, Type stated_type);
@@ -69,7 +72,11 @@ struct ColumnProfile {
   const std::vector<DateFormat>* date_formats;
   Type stated;
   std::string example;  // The first value, or the first with a decimal mark.
+  std::string spoiler;  // The value that left only text, where several before it had a type in common.
+  int64_t count = 0;    // Of the values seen.
   bool has_values = false;
+  bool has_empty = false;      // Empty text, which is not counted as a value.
+  bool has_unbounded = false;  // NaN or infinity, which the stated type lacks but the target's column may have.
   bool booleans;
   bool times;
   bool needs_nanos = false;

@@ -171,7 +171,8 @@ class CsvSource final : public Source {
       if (!request_.select.empty()) {
         ARROW_ASSIGN_OR_RAISE(selected_, MatchColumns(names_, request_.select, file.stream->path()));
       }
-      columns_.emplace(request_, file.shape.dialect.delimiter, names_, selected_);
+      first_delimiter_ = file.shape.dialect.delimiter;
+      columns_.emplace(request_, first_delimiter_, names_, selected_);
       file.positions = selected_;
       return std::move(file);
     }
@@ -184,6 +185,14 @@ class CsvSource final : public Source {
     ARROW_ASSIGN_OR_RAISE(auto opened, OpenWithLayout(index));
     auto& [file, layout] = opened;
     file.positions = selected_;
+    // The files are typed together, so 1.234 in one would be read by the decimal mark of another.
+    const bool mixed = (file.shape.dialect.delimiter == ';') != (first_delimiter_ == ';');
+    if (mixed && file.shape.width > 1 && !request_.options.decimal && columns_->DependsOnDecimalMark()) {
+      return BadData(
+          "only one of {} and {} has semicolons, so their decimal marks may differ too; copy them one by one, or give "
+          "--decimal",
+          request_.files[first_file_].path, file.stream->path());
+    }
     if (layout.names.empty() || layout.names == names_) return std::move(file);
 
     const std::string place =
@@ -266,6 +275,7 @@ class CsvSource final : public Source {
   ReadRequest request_;
   RunContext& context_;
   int64_t first_file_ = 0;
+  char first_delimiter_ = ',';
   std::vector<std::string> names_;
   std::vector<int> selected_;
   std::optional<Columns> columns_;
