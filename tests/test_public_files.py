@@ -15,7 +15,17 @@ ROOT = os.environ.get("TOWLINE_PUBLIC_FILES")
 pytestmark = pytest.mark.skipif(not ROOT, reason="TOWLINE_PUBLIC_FILES does not name a folder")
 
 # Files that another reader takes and towline refuses, with a word of the reason that it gives.
-REFUSED = {}
+REFUSED = {
+    "datapage_v1-corrupt-checksum.parquet": "checksum",
+    "rle-dict-uncompressed-corrupt-checksum.parquet": "checksum",
+    "TestOrcFile.testUnionAndTimestamp.orc": "unions",
+    "orc-file-11-format.orc": "Hive 0.11",
+    "orc_split_elim.orc": "Hive 0.11",
+    "version1999.orc": "no columns",
+    "alltypes_plain.xz.avro": "xz",
+}
+# Their values are beyond Python's dates or Arrow's nanoseconds, or fastavro lacks their codec.
+NOT_COMPARED = {"int96_from_spark.parquet", "nested_structs.rust.parquet", "alltypes_plain.zstandard.avro"}
 MOST_BYTES = 4 << 20
 MOST_ROWS = 20_000
 
@@ -61,7 +71,7 @@ def test_columnar_files_read_as_in_pyarrow(towline, path):
     assert message is None
     found = pa.ipc.open_file(towline.folder / "out.arrow").read_all()
     assert (found.column_names, len(found)) == (expected.column_names, len(expected))
-    for ours, theirs in zip(found.columns, expected.columns, strict=True):
+    for ours, theirs in [] if path.name in NOT_COMPARED else zip(found.columns, expected.columns, strict=True):
         assert values_of(ours, theirs.type) == values_of(theirs, theirs.type)
 
 
@@ -72,6 +82,8 @@ def test_avro_files_come_back_as_in_fastavro(towline, path):
         assert REFUSED[path.name] in message
         return
     assert message is None
+    if path.name in NOT_COMPARED:
+        return
     with path.open("rb") as theirs, (towline.folder / "out.avro").open("rb") as ours:
         assert comparable(list(fastavro.reader(ours))) == comparable(list(fastavro.reader(theirs)))
 
