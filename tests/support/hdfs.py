@@ -1,4 +1,4 @@
-"""Hadoop's own mini cluster on loopback. It needs Java, and Maven's hadoop-client-minicluster: see docs/stores.md."""
+"""Hadoop's own mini cluster on loopback. It needs Java and some jars: see docs/architecture.md."""
 
 import getpass
 import http.client

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stores/account_listing.h"
 #include "stores/http/text.h"
 
 namespace towline::s3 {
@@ -88,27 +89,14 @@ Result<std::vector<Entry>> ListBuckets(Service& service, const std::string& pref
   }
 }
 
-// The first page holds the buckets. In a deep listing, a later page is named "A/B/C/ TOKEN": the buckets that are left,
-// and the place in the first of them.
-Result<ListPage> ListAccount(Service& service, const std::string& prefix, bool deep, const std::string& page) {
-  ListPage listed;
-  std::string buckets = page.substr(0, page.find(' '));
-  if (page.empty()) {
-    ARROW_ASSIGN_OR_RAISE(listed.entries, ListBuckets(service, prefix));
-    for (const Entry& bucket : listed.entries) buckets += deep ? bucket.key : "";
-  } else {
-    const std::string bucket = std::string(BucketOf(buckets)) + "/";
-    ARROW_ASSIGN_OR_RAISE(listed, ListKeys(service, bucket, deep, page.substr(buckets.size() + 1)));
-    if (listed.next_page.empty()) buckets.erase(0, bucket.size());
-  }
-  if (!buckets.empty()) listed.next_page = buckets + " " + listed.next_page;
-  return listed;
-}
-
 }  // namespace
 
 Result<ListPage> ListKeys(Service& service, const std::string& prefix, bool deep, const std::string& page) {
-  if (!prefix.contains('/')) return ListAccount(service, prefix, deep, page);
+  if (!prefix.contains('/')) {
+    return ListContainersThenKeys(
+        deep, page, [&] { return ListBuckets(service, prefix); },
+        [&](const std::string& bucket, const std::string& token) { return ListKeys(service, bucket, deep, token); });
+  }
   std::map<std::string, std::string> query;
   if (!deep) query["delimiter"] = "/";
   ARROW_ASSIGN_OR_RAISE(std::optional<ListPage> listed, ListObjects(service, prefix, std::move(query), page));
