@@ -151,3 +151,15 @@ def test_damage_is_an_error_and_never_a_crash(towline, tmp_path):
         process = towline.start("copy", "in.avro", "-")
         process.communicate()
         assert process.returncode in (0, 1)
+
+
+def test_a_decimal_of_no_bytes_is_zero(towline, tmp_path):
+    """Polars writes it so."""
+    schema = {
+        "type": "record",
+        "name": "r",
+        "fields": [{"name": "d", "type": logical("bytes", "decimal", precision=9)}],
+    }
+    with (tmp_path / "in.avro").open("wb") as file:
+        fastavro.writer(file, schema, [{"d": b""}, {"d": b"\x07"}])
+    assert towline.run("copy", "in.avro", "-").stdout == b"d\n0\n7\n"

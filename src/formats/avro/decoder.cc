@@ -169,7 +169,7 @@ void Decoder::AppendBytes(std::string_view bytes) {
 }
 
 void Decoder::AppendDecimal(std::string_view big_endian) {
-  if (big_endian.empty()) throw Damaged("a decimal has no bytes");
+  if (big_endian.empty()) big_endian = {"\0", 1};  // How Polars writes zero.
   if (width_ == sizeof(int64_t) && big_endian.size() <= sizeof(int64_t)) {
     uint64_t value = static_cast<int8_t>(big_endian.front()) < 0 ? ~uint64_t{0} : 0;
     for (const char byte : big_endian) value = (value << 8U) | static_cast<uint8_t>(byte);

@@ -19,16 +19,13 @@ Result<std::unique_ptr<ByteStream>> OpenEntry(std::shared_ptr<arrow::io::RandomA
 
 }  // namespace
 
-Result<pugi::xml_node> PartElements::Next() {
-  do {
-    element_ = element_.next_sibling();
-    if (element_) continue;
-    ARROW_ASSIGN_OR_RAISE(const auto elements, At(part_, cutter_.Next()));
-    if (!elements) break;
-    ARROW_RETURN_NOT_OK(At(part_, elements->Parse(document_, pugi::parse_escapes)));
-    element_ = document_.first_child();
-  } while (element_.type() != pugi::node_element);
-  return element_;
+Status PartElements::ForEach(const xml::Elements& elements, const std::function<void(pugi::xml_node)>& visit) const {
+  pugi::xml_document document;
+  ARROW_RETURN_NOT_OK(At(part_, elements.Parse(document, pugi::parse_escapes)));
+  for (const pugi::xml_node node : document.children()) {
+    if (node.type() == pugi::node_element) visit(node);
+  }
+  return Status::OK();
 }
 
 Result<Package> Package::Open(InputFile file) {
@@ -56,9 +53,9 @@ Status Package::ForEach(const std::string& part, std::vector<std::string> path,
                         const std::function<void(pugi::xml_node)>& visit) const {
   ARROW_ASSIGN_OR_RAISE(const auto elements, Read(part, std::move(path)));
   while (true) {
-    ARROW_ASSIGN_OR_RAISE(const pugi::xml_node element, elements->Next());
-    if (!element) return Status::OK();
-    visit(element);
+    ARROW_ASSIGN_OR_RAISE(const auto some, elements->Next());
+    if (!some) return Status::OK();
+    ARROW_RETURN_NOT_OK(elements->ForEach(*some, visit));
   }
 }
 

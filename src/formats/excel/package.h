@@ -10,24 +10,25 @@
 
 namespace towline::excel {
 
-// The elements at one path in a part, one after another.
+// The elements at one path in a part, some at a time.
 class PartElements {
  public:
   PartElements(std::string part, xml::ElementCutter cutter) : part_(std::move(part)), cutter_(std::move(cutter)) {}
 
-  // Valid until the next call. Empty at the end.
-  Result<pugi::xml_node> Next();
+  // Unset at the end.
+  Result<std::optional<xml::Elements>> Next() { return At(part_, cutter_.Next()); }
+
+  // Any thread may call it.
+  Status ForEach(const xml::Elements& elements, const std::function<void(pugi::xml_node)>& visit) const;
 
  private:
   std::string part_;
   xml::ElementCutter cutter_;
-  pugi::xml_document document_;
-  pugi::xml_node element_;
 };
 
 class Package {
  public:
-  // A pipe is read into memory, as the archive's index is at its end.
+  // A pipe is spooled to disk, as the archive's index is at its end.
   static Result<Package> Open(InputFile file);
 
   int64_t bytes() const { return bytes_; }

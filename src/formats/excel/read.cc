@@ -61,8 +61,8 @@ Result<const Sheet*> DefaultSheet(const Workbook& workbook, RunContext& context)
   std::vector<const Sheet*> filled;
   if (workbook.sheets().size() == 1) return workbook.sheets().data();
   for (const Sheet& sheet : workbook.sheets()) {
-    ARROW_ASSIGN_OR_RAISE(Workbook::Rows rows, workbook.Read(sheet));
-    ARROW_ASSIGN_OR_RAISE(const std::optional<Row> first, rows.Next());
+    ARROW_ASSIGN_OR_RAISE(const auto rows, workbook.Read(sheet));
+    ARROW_ASSIGN_OR_RAISE(const std::optional<Row> first, rows->Next());
     if (first) filled.push_back(&sheet);
   }
   if (filled.empty()) return workbook.sheets().data();
@@ -77,14 +77,13 @@ Result<const Sheet*> DefaultSheet(const Workbook& workbook, RunContext& context)
 
 class SheetStream final : public records::PieceStream {
  public:
-  SheetStream(Workbook workbook, const FileOptions& options, RunContext& context)
-      : workbook_(std::move(workbook)), options_(options), context_(context) {}
+  SheetStream(std::shared_ptr<const Workbook> workbook, const FileOptions& options, RunContext& context)
+      : shared_workbook_(std::move(workbook)), workbook_(*shared_workbook_), options_(options), context_(context) {}
 
   Status Start() {
     ARROW_ASSIGN_OR_RAISE(
         sheet_, options_.sheet.empty() ? DefaultSheet(workbook_, context_) : SheetNamed(workbook_, options_.sheet));
-    ARROW_ASSIGN_OR_RAISE(Workbook::Rows rows, workbook_.Read(*sheet_));
-    rows_.emplace(std::move(rows));
+    ARROW_ASSIGN_OR_RAISE(rows_, workbook_.Read(*sheet_));
     // So that columns without a header come in their places.
     constexpr int64_t kRowsToLookAt = 100;
     ARROW_ASSIGN_OR_RAISE(const int64_t ready, ReadAhead(kRowsToLookAt));
@@ -174,11 +173,12 @@ class SheetStream final : public records::PieceStream {
     return MakeName(column, fmt::format("column{}", column + 1));
   }
 
-  Workbook workbook_;
+  std::shared_ptr<const Workbook> shared_workbook_;
+  const Workbook& workbook_;
   const FileOptions& options_;
   RunContext& context_;
   const Sheet* sheet_ = nullptr;
-  std::optional<Workbook::Rows> rows_;
+  std::unique_ptr<Workbook::Rows> rows_;
   std::deque<Row> ahead_;
   uint32_t header_row_ = 0;
   std::map<size_t, std::string> names_;  // Pieces point at them.
@@ -192,7 +192,15 @@ class ExcelFormat final : public records::RecordFormat {
   records::Dialect dialect() const override { return records::Dialect::kExcel; }
 
   Result<std::unique_ptr<records::PieceStream>> Open(const InputFile& file) override {
-    ARROW_ASSIGN_OR_RAISE(Workbook workbook, Workbook::Open(file));
+    std::shared_ptr<const Workbook> workbook = &file == first_file_ ? first_workbook_ : nullptr;
+    if (!workbook) {
+      ARROW_ASSIGN_OR_RAISE(Workbook opened, Workbook::Open(file));
+      workbook = std::make_shared<const Workbook>(std::move(opened));
+    }
+    if (first_file_ == nullptr) {
+      first_file_ = &file;
+      first_workbook_ = workbook;
+    }
     auto stream = std::make_unique<SheetStream>(std::move(workbook), options_, context_);
     ARROW_RETURN_NOT_OK(stream->Start());
     return stream;
@@ -201,6 +209,10 @@ class ExcelFormat final : public records::RecordFormat {
  private:
   FileOptions options_;
   RunContext& context_;
+
+  // It is opened twice, first for the types, and its shared strings take long to read.
+  const InputFile* first_file_ = nullptr;
+  std::shared_ptr<const Workbook> first_workbook_;
 };
 
 }  // namespace

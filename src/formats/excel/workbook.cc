@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <map>
 
+#include "formats/bytes/jobs.h"
+
 namespace towline::excel {
 namespace {
 
@@ -139,30 +141,61 @@ Status Workbook::FillRow(pugi::xml_node element, Row& row) const {
     const size_t column = number == 0 ? next_column : number - 1;
     Result<CellValue> value =
         column < next_column || column >= kSheetColumns ? BadData("it is out of place") : ValueOf(cell);
-    if (!value.ok()) return At(fmt::format("cell {}{}", ColumnLetters(column), row.number), value.status());
+    if (!value.ok()) {
+      row.fault_column = column;
+      return value.status();
+    }
     if (value->kind != Kind::kNull) row.cells.emplace_back(column, *std::move(value));
     next_column = column + 1;
   }
   return Status::OK();
 }
 
+Workbook::Rows::~Rows() {
+  for (const auto& job : parsing_) job.wait();
+}
+
+Status Workbook::Rows::ParseAhead() {
+  while (!cut_all_ && parsing_.size() < JobsAhead()) {
+    ARROW_ASSIGN_OR_RAISE(std::optional<xml::Elements> some, elements_->Next());
+    cut_all_ = !some;
+    if (cut_all_) break;
+    parsing_.push_back(Submit([this, text = *std::move(some)]() -> Result<std::deque<Row>> {
+      std::deque<Row> rows;
+      ARROW_RETURN_NOT_OK(elements_->ForEach(text, [&](pugi::xml_node element) {
+        Row& row = rows.emplace_back(element.attribute("r").as_uint());
+        row.fault = workbook_.FillRow(element, row);
+      }));
+      return rows;
+    }));
+  }
+  return Status::OK();
+}
+
 Result<std::optional<Row>> Workbook::Rows::Next() {
-  while (elements_) {
-    ARROW_ASSIGN_OR_RAISE(const pugi::xml_node element, elements_->Next());
-    if (!element) break;
-    number_ = element.attribute("r").as_uint(number_ + 1);
-    Row row{number_};
-    row.fault = workbook_.FillRow(element, row);
+  while (true) {
+    if (ready_.empty()) {
+      ARROW_RETURN_NOT_OK(ParseAhead());
+      if (parsing_.empty()) return std::nullopt;
+      auto job = std::move(parsing_.front());
+      parsing_.pop_front();
+      ARROW_ASSIGN_OR_RAISE(ready_, job.get());
+      continue;
+    }
+    Row row = std::move(ready_.front());
+    ready_.pop_front();
+    row.number = number_ = row.number == 0 ? number_ + 1 : row.number;
+    if (!row.fault.ok())
+      row.fault = At(fmt::format("cell {}{}", ColumnLetters(row.fault_column), row.number), row.fault);
     const auto filled = [](const Cell& cell) { return cell.value.kind != Kind::kBlank; };
     if (!row.fault.ok() || std::ranges::any_of(row.cells, filled)) return row;
   }
-  return std::nullopt;
 }
 
-Result<Workbook::Rows> Workbook::Read(const Sheet& sheet) const {
-  if (sheet.part.empty()) return Rows(*this, nullptr);
+Result<std::unique_ptr<Workbook::Rows>> Workbook::Read(const Sheet& sheet) const {
+  if (sheet.part.empty()) return std::make_unique<Rows>(*this, nullptr);
   ARROW_ASSIGN_OR_RAISE(auto elements, package_.Read(sheet.part, {"worksheet", "sheetData", "row"}));
-  return Rows(*this, std::move(elements));
+  return std::make_unique<Rows>(*this, std::move(elements));
 }
 
 }  // namespace towline::excel

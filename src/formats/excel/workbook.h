@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,6 +27,7 @@ struct Row {
   uint32_t number = 0;      // From 1.
   std::vector<Cell> cells;  // Those that are filled, from the left.
   Status fault;             // Of its first cell that cannot be read. It matters only if the row is wanted.
+  size_t fault_column = 0;
 };
 
 // Holds the shared strings in memory, but no sheet.
@@ -35,19 +38,28 @@ class Workbook {
   int64_t bytes() const { return package_.bytes(); }
   const std::vector<Sheet>& sheets() const { return sheets_; }
 
-  // The rows of one sheet that hold anything. The workbook outlives it.
+  // The rows of one sheet that hold anything, parsed ahead on all cores. The workbook outlives it.
   class Rows {
    public:
     Rows(const Workbook& workbook, std::unique_ptr<PartElements> elements)
-        : workbook_(workbook), elements_(std::move(elements)) {}
+        : workbook_(workbook), elements_(std::move(elements)), cut_all_(!elements_) {}
+    Rows(const Rows&) = delete;
+    Rows& operator=(const Rows&) = delete;
+    ~Rows();
+
     Result<std::optional<Row>> Next();
 
    private:
+    Status ParseAhead();
+
     const Workbook& workbook_;
     std::unique_ptr<PartElements> elements_;
+    bool cut_all_;
+    std::deque<std::future<Result<std::deque<Row>>>> parsing_;
+    std::deque<Row> ready_;
     uint32_t number_ = 0;
   };
-  Result<Rows> Read(const Sheet& sheet) const;
+  Result<std::unique_ptr<Rows>> Read(const Sheet& sheet) const;
 
  private:
   Status ReadStyles(const std::string& part);
