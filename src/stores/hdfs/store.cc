@@ -1,3 +1,4 @@
+#include <arrow/buffer.h>
 #include <fmt/ranges.h>
 
 #include <atomic>
