@@ -106,3 +106,80 @@ def test_the_files_in_an_archive_are_a_table(towline, tmp_path, name):
         "a": [1, 2],
         "file": [f"{name}/x/1.csv", f"{name}/x/2.csv"],
     }
+
+
+@pytest.mark.parametrize("name", ["t.zip", "t.tar"])
+def test_exclude_leaves_out_entries(towline, tmp_path, name):
+    write_archive(tmp_path / name, {"a.csv": b"n\n1\n", "./old/b.csv": b"n\n2\n", "d/read.me": b"x"})
+    options = ["--exclude", "/old/", "--exclude", "*.me"]
+    towline.copy(name, "out/", "--extract", "--move", *options)
+    assert LocalFolder(tmp_path / "out").files() == {"a.csv": b"n\n1\n"}
+    assert len(read_archive(tmp_path / name)) == 3
+    assert towline.run("copy", name, "-", *options).stdout == b"n\n1\n"
+
+
+def test_hive_folders_in_an_archive_become_columns(towline, tmp_path):
+    (tmp_path / "in/year=2024").mkdir(parents=True)
+    write_archive(tmp_path / "in/year=2024/v=1.zip", {"k=a/x.csv": b"n\n1\n", "k=b%2Fc/x.csv": b"n\n2\n"})
+    assert towline.run("copy", "in/", "-").stdout == b"n,year,k\n1,2024,a\n2,2024,b/c\n"
+
+
+@pytest.mark.parametrize(("entry", "cause"), [("../b.csv", "unsafe"), ("./a.csv", "twice"), ("_delta_log/0", "Delta")])
+def test_an_archive_whose_files_are_not_its_rows_is_refused(towline, tmp_path, entry, cause):
+    write_archive(tmp_path / "t.tar", {"a.csv": b"n\n1\n", entry: b"n\n2\n"})
+    assert cause in towline.refuse("t.tar", "out.parquet")
+
+
+def test_unpacked_folders_keep_their_times_and_modes(towline, tmp_path, s3):
+    LocalFolder(tmp_path / "in").fill({"private/a": b"1"})
+    (tmp_path / "in/hollow").mkdir()
+    (tmp_path / "in/private").chmod(0o700)
+    os.utime(tmp_path / "in/private", (1_000_000_001, 1_000_000_001))
+    towline.copy("in/", "t.tar")
+    towline.copy("t.tar", "out/", "--extract", "--preserve")
+    restored = (tmp_path / "out/private").stat()
+    assert (restored.st_mtime, restored.st_mode & 0o777) == (1_000_000_001, 0o700)
+    towline.copy("t.tar", s3.url(), "--extract")
+    assert s3.keys() == ["hollow/", "private/a"]
+
+
+def test_an_archives_manifest_is_not_unpacked(towline, tmp_path):
+    write_archive(tmp_path / "t.zip", {"_towline_manifest.json": b"{}", "a": b"1"})
+    towline.copy("t.zip", "out/", "--extract")
+    assert os.listdir(tmp_path / "out") == ["a"]
+
+
+def test_a_dry_run_foresees_that_an_entry_exists(towline, tmp_path):
+    write_archive(tmp_path / "t.zip", {"a": b"1"})
+    towline.copy("t.zip", "out/", "--extract")
+    assert "out/a exists already" in towline.refuse("t.zip", "out/", "--extract", "--mode", "append", "--dry-run")
+
+
+def test_a_glob_of_archives_is_packed(towline, tmp_path):
+    LocalFolder(tmp_path / "in").fill({"a.zip": b"1", "b.zip": b"2"})
+    towline.copy("in/*.zip", "all.zip")
+    assert read_archive(tmp_path / "all.zip") == {"a.zip": b"1", "b.zip": b"2"}
+
+
+def test_a_zipped_table_changes_its_encoding(towline, tmp_path):
+    write_archive(tmp_path / "a.csv.zip", {"a.csv": "n\né\n".encode()})
+    towline.copy("a.csv.zip", "b.csv.zip", "--encoding", "windows-1252")
+    assert read_archive(tmp_path / "b.csv.zip") == {"b.csv": b"n\n\xe9\n"}
+
+
+def test_a_folder_of_zipped_parts_is_appended_to(towline, tmp_path):
+    for rows in (b"a,b\n1,x\n", b"b,a\ny,2\n"):
+        towline.copy("-", "out/", "--format", "csv", "--compression", "zip", "--mode", "append", stdin=rows)
+    parts = [data for path in (tmp_path / "out").glob("*.zip") for data in read_archive(path).values()]
+    assert sorted(parts) == [b"a,b\n1,x\n", b"a,b\n2,y\n"]
+
+
+@pytest.mark.parametrize("change", [["--extract"], ["--compression", "gzip"]])
+def test_delete_spares_the_renamed_copy_of_an_excluded_file(towline, tmp_path, change):
+    LocalFolder(tmp_path / "in").fill({"a.txt": b"1"})
+    write_archive(tmp_path / "in/b.tar", {"c.txt": b"2"})
+    towline.copy("in/", "out/", *change)
+    before = LocalFolder(tmp_path / "out").files()
+    options = ["--mode", "sync", "--delete", "--exclude", "b.tar"]
+    assert "change names" in towline.refuse("in/", "out/", *change, *options, status=2)
+    assert LocalFolder(tmp_path / "out").files() == before

@@ -144,3 +144,21 @@ def test_another_encoding_alone_keeps_the_characters(towline, tmp_path):
     assert (tmp_path / "a.csv").read_bytes() == text.encode()
     assert "€" in towline.refuse("a.csv", "b.csv", "--encoding", "latin1")
     assert "--from-encoding" in towline.refuse("in/", "c/", "--encoding", "utf-16")
+
+
+def test_zeros_after_a_gzip_member_are_padding(towline, tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"n\n1\n") + bytes(300_000) + gzip.compress(b"2\n") + bytes(9))
+    towline.copy("a.csv.gz", "a.csv")
+    assert (tmp_path / "a.csv").read_bytes() == b"n\n1\n2\n"
+
+
+def test_a_name_that_is_only_an_extension_does_not_become_a_folder(towline, local, s3):
+    local.write("d/.gz", gzip.compress(b"1"))
+    assert "no name" in towline.refuse(local.url(), s3.url(), "--compression", "none", "--move")
+    assert local.names() == ["d/.gz"]
+
+
+def test_parquet_anywhere_in_a_folder_is_never_compressed_as_a_whole(towline, local):
+    local.fill({f"{number}.csv": b"n\n1\n" for number in range(3000)})
+    local.write("a/b/c/d/e/late.parquet", b"PAR1")
+    assert "different formats" in towline.refuse(local.url(), "out/", "--compression", "zstd", status=2)

@@ -331,3 +331,10 @@ def test_duckdb_reads_what_we_write_and_we_read_what_it_writes(towline):
 def test_numbers_of_a_csv_file_are_written_as_numbers(towline):
     written = towline.run("copy", "-", "-", "--format", "json", stdin=b"n,s\n1,007\n").stdout
     assert json.loads(written) == [{"n": 1, "s": "007"}]
+
+
+@pytest.mark.parametrize("old", [b'{"a":1}\n', b'{"a":1}'])
+def test_lines_are_appended_to_a_file(towline, tmp_path, old):
+    (tmp_path / "out.jsonl").write_bytes(old)
+    towline.copy("-", "out.jsonl", "--mode", "append", stdin=b"a\n2\n")
+    assert (tmp_path / "out.jsonl").read_bytes() == b'{"a":1}\n{"a":2}\n'

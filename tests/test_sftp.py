@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 
+import pytest
 from support.stores import LocalFolder
 
 
@@ -42,3 +43,36 @@ def test_a_link_to_a_folder_is_not_passed_over_in_silence(towline, sftp):
     assert "loop" in towline.refuse(sftp.url(), "out/")
     towline.copy(sftp.url(), "out/", "--exclude", "loop")
     assert LocalFolder(towline.folder / "out").files() == {"d/a": b"1"}
+
+
+@pytest.mark.parametrize("mode", ["append", "sync", "replace"])
+def test_nothing_is_written_through_a_link_in_the_target(towline, sftp, local, mode):
+    local.write("d/link/deep/new", b"1")
+    sftp.fill({"out/d/old": b"2", "elsewhere/other": b"3"})
+    (sftp.path / "out/d/link").symlink_to("../../elsewhere")
+    assert "d/link is a link" in towline.refuse(local.url(), sftp.url("out/"), "--mode", mode)
+    assert [path.name for path in (sftp.path / "elsewhere").iterdir()] == ["other"]
+
+
+@pytest.mark.parametrize(("name", "mode"), [("", "sync"), ("", "replace"), ("a", "sync"), ("a", "replace")])
+@pytest.mark.parametrize("alias", ["home", "mount"])
+def test_a_move_onto_itself_under_another_name_is_refused(towline, sftp, name, mode, alias):
+    files = {"d/a": b"1", "d/sub/b": b"2"}
+    sftp.fill(files)
+    folder = sftp.url("d/").replace(str(sftp.server.path), "/~") if alias == "home" else f"{sftp.path}/d/"
+    target = folder + (name if mode == "replace" else "")
+    assert "under another name" in towline.refuse(sftp.url("d/" + name), target, "--mode", mode, "--move")
+    assert sftp.files() == files
+
+
+def test_a_move_over_other_files_of_the_same_names_goes_ahead(towline, sftp):
+    sftp.fill({"in/a": b"new", "out/a": b"older"})
+    towline.copy(sftp.url("in/"), sftp.url("out/"), "--mode", "sync", "--move")
+    assert sftp.files() == {"out/a": b"new"}
+
+
+@pytest.mark.parametrize("target", ["/d/", "d/./"])
+def test_idle_steps_do_not_hide_that_the_target_holds_the_source(towline, sftp, target):
+    sftp.write("d/sub/a", b"1")
+    assert "holds the source" in towline.refuse(sftp.url("d/sub/"), sftp.url(target), "--mode", "replace")
+    assert sftp.files() == {"d/sub/a": b"1"}

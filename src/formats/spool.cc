@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <set>
 
 #include "formats/bytes/decompress.h"
 
@@ -58,7 +59,6 @@ class Section final : public arrow::io::RandomAccessFile {
 };
 
 bool HasHiddenStep(std::string_view name) {
-  while (name.starts_with("./")) name.remove_prefix(2);
   const std::string steps = fmt::format("/{}", name);
   return steps.contains("/.") || steps.contains("/_");
 }
@@ -119,14 +119,27 @@ Result<std::unique_ptr<ArchiveReader>> OpenArchive(InputFile& input, const RunCo
   return ArchiveReader::OpenTar(std::move(bytes));
 }
 
-Result<std::vector<InputFile>> ArchiveSpool::Unpack(InputFile archive, const RunContext& context) {
+Result<std::vector<InputFile>> ArchiveSpool::Unpack(InputFile archive, const RunContext& context,
+                                                    const NameTest& wanted) {
   if (!file_) ARROW_RETURN_NOT_OK(SpoolFile::Create().Value(&file_));
   ARROW_ASSIGN_OR_RAISE(const auto reader, At(archive.path, OpenArchive(archive, context)));
   std::vector<InputFile> files;
+  std::set<std::string> names;
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const std::optional<ArchiveEntry> entry, At(archive.path, reader->Next()));
     if (!entry) return files;
-    if (entry->name.ends_with('/') || HasHiddenStep(entry->name)) continue;
+    std::string_view name = entry->name;
+    while (name.starts_with("./")) name.remove_prefix(2);
+    if (entry->name.ends_with('/') || (wanted && !wanted(name))) continue;
+    if (fmt::format("/{}", name).contains("/../")) return Failure("{} holds the unsafe name {:?}", archive.path, name);
+    if (fmt::format("/{}", name).contains("/_delta_log/")) {
+      return Failure("{} holds a Delta table, which cannot be used as a table yet", archive.path);
+    }
+    if (HasHiddenStep(name)) continue;
+    // `tar -u` adds a file's new version after the old one.
+    if (!names.emplace(name).second) {
+      return Failure("{} holds {:?} twice; unpack it with tar or unzip", archive.path, name);
+    }
     const std::string path = archive.path + "/" + entry->name;
     if (!entry->regular) return Failure("{} is a link or a device, not a file", path);
     ARROW_ASSIGN_OR_RAISE(files.emplace_back(), At(path, file_->Add(path, *reader, context)));

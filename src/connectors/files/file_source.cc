@@ -8,6 +8,7 @@
 #include "formats/spool.h"
 #include "stores/local/input.h"
 #include "stores/registry.h"
+#include "stores/walk_selection.h"
 #include "types/match.h"
 
 namespace towline {
@@ -88,13 +89,19 @@ Result<Listing> ListInputs(const SourceSpec& spec, const SourceHints& hints, Run
     ARROW_ASSIGN_OR_RAISE(const auto found, files::FindTableFiles(place, spec.filter, context));
     std::vector<Found> places;  // One for each input.
     ArchiveSpool archives;
+    ARROW_ASSIGN_OR_RAISE(const auto entries, Selection::Make("", {.exclude = spec.filter.exclude}, /*hidden=*/true));
+    const auto wanted = [&](std::string_view name) { return entries.TakesName(name); };
     for (const Found& file : found) {
       ARROW_ASSIGN_OR_RAISE(InputFile input, files::InputOf(place, file.entry, !files::IsLocal(spec.location)));
       if (ArchiveKindOf(input.path) == ArchiveKind::kNone) {
         listing.files.push_back(std::move(input));
       } else {
-        ARROW_ASSIGN_OR_RAISE(const auto inside, archives.Unpack(std::move(input), context));
+        const size_t name_start = input.path.size() + 1;
+        ARROW_ASSIGN_OR_RAISE(const auto inside, archives.Unpack(std::move(input), context, wanted));
         listing.files.append_range(inside);
+        // Each as if it were unpacked where the archive lies, so that its folders become columns.
+        const std::string folder = file.entry.key.substr(0, file.entry.key.rfind('/') + 1);
+        for (const InputFile& own : inside) places.push_back({{folder + own.path.substr(name_start)}, file.base_size});
       }
       places.resize(listing.files.size(), file);
     }

@@ -79,7 +79,7 @@ Status TableOutput::Begin(const std::shared_ptr<arrow::Schema>& schema, RunConte
   const bool continues_file = existing && !folder;
   WriteRequest request{reshape.schema(), spec.file, IsPipe(spec.location)};
   if (continues_file) {
-    request.options.header = false;
+    if (format->delimited) request.options.header = false;
     request.options.crlf = existing->crlf;
   }
   ARROW_ASSIGN_OR_RAISE(encoding, format->make_encoding(request, context));

@@ -7,6 +7,7 @@
 #include "connectors/files/files.h"
 #include "connectors/files/inputs.h"
 #include "formats/registry.h"
+#include "formats/spool.h"
 #include "stores/local/paths.h"
 #include "stores/registry.h"
 
@@ -142,6 +143,10 @@ Result<Existing> InspectExisting(const Place& target, const Format& format, cons
   Existing existing;
   if (folder) {
     request.options.compression.clear();
+    if (ArchiveKindOf(like->entry.key) != ArchiveKind::kNone) {
+      ARROW_ASSIGN_OR_RAISE(request.files, ArchiveSpool().Unpack(request.files.front(), context));
+      if (request.files.empty()) return Failure("cannot append: {} is empty", target.store->UrlOf(like->entry.key));
+    }
   } else if (options.compression.empty()) {
     ARROW_RETURN_NOT_OK(InspectLineEnds(request.files.front(), existing));
   }

@@ -48,6 +48,9 @@ Result<std::optional<Conversion>> Conversion::For(const Job& job, std::string_vi
     return Failure("{} is not CSV, TSV or JSON, so its encoding cannot be changed; leave it out with --exclude", name);
   }
   const std::string_view stem = conversion.from_.compresses() ? WithoutCodec(path) : std::string_view(path);
+  if (!one_file && !conversion.to_.compresses() && (stem.empty() || stem.ends_with('/'))) {
+    return Failure("{} would have no name without its extension; leave it out with --exclude", name);
+  }
   conversion.name_ = one_file ? job.file_name : fmt::format("{}{}", stem, ExtensionOf(conversion.to_));
   return conversion;
 }

@@ -30,10 +30,15 @@ bool CompressesItsPages(const SourceSpec& source) {
   const Result<Place> place = OpenPlace(source.location, unheard);
   const auto walk = place.ok() ? StartWalk(*place, {.filter = source.filter}, unheard) : place.status();
   if (!walk.ok()) return false;
-  return std::ranges::any_of((*walk)->Next().ValueOr({}), [](const Found& found) {
+  const auto has_pages = [](const Found& found) {
     const Format* format = FormatOfPath(found.entry.key);
     return format != nullptr && !format->text && format->make_encoding != nullptr;
-  });
+  };
+  // To the end, since a walk's order differs from run to run.
+  for (std::vector<Found> some; !(some = (*walk)->Next().ValueOr({})).empty();) {
+    if (std::ranges::any_of(some, has_pages)) return true;
+  }
+  return false;
 }
 
 Result<bool> IsOneFile(const Location& location) {
@@ -58,13 +63,14 @@ Result<TreeKind> TreeKindOf(const CopySpec& spec) {
   const Format* format = FormatOfPath(to);
   const ArchiveKind archive = ArchiveKindOf(to);
   if (archive != ArchiveKind::kNone && format == nullptr && archive != ArchiveKindOf(from)) return TreeKind::kArchive;
-  const bool unpacks = ArchiveKindOf(from) == ArchiveKind::kZip && archive != ArchiveKind::kZip;
+  const bool unpacks = ArchiveKindOf(from) == ArchiveKind::kZip && (archive != ArchiveKind::kZip || recodes);
   const bool whole =
       spec.target.mode != Mode::kAppend && spec.source.split.kind == SplitKind::kAuto && !spec.source.split.count;
   if (format != FormatOfPath(from) || unpacks || !whole || (recodes && format != nullptr && !format->text)) {
     return TreeKind::kNone;
   }
   ARROW_ASSIGN_OR_RAISE(const bool one_file, IsOneFile(spec.source.location));
+  if (!one_file && archive != ArchiveKind::kNone && format == nullptr) return TreeKind::kArchive;
   return one_file ? TreeKind::kOneFile : TreeKind::kNone;
 }
 

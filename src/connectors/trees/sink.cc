@@ -5,6 +5,7 @@
 
 #include "connectors/files/inputs.h"
 #include "connectors/trees/carrier.h"
+#include "connectors/trees/guards.h"
 #include "connectors/trees/index.h"
 #include "connectors/trees/removal.h"
 #include "formats/spool.h"
@@ -90,6 +91,15 @@ class TreeSink final : public Sink {
     std::atomic<int64_t> parts_done = 0;
   };
 
+  // One archive. Its folders get their times and modes last.
+  struct Unpacking {
+    std::string into;
+    Selection wanted;
+    std::map<std::string, Attributes> folders;
+    std::set<std::string> filled;
+    bool whole = true;
+  };
+
   bool IsOneFile() const { return job_.kind == TreeKind::kOneFile; }
   bool IsStaged() const { return job_.to_local && mode_ != Mode::kSync; }
   bool Overwrites() const {
@@ -115,6 +125,7 @@ class TreeSink final : public Sink {
 
   // A manifest says that the folder is complete, so an old one goes before the first change.
   Status PrepareChange(std::string_view name) {
+    ARROW_RETURN_NOT_OK(links_.CheckWayTo(name));
     if (IsAccount()) {
       const std::string bucket(name.substr(0, name.find('/') + 1));
       const std::scoped_lock lock(preparing_);
@@ -130,6 +141,16 @@ class TreeSink final : public Sink {
     return Status::OK();
   }
 
+  // Only where the target may have a file of this name can that be the source's own.
+  Status CheckMove(const Item& item, const std::string& name, bool held) {
+    if (!job_.spec.tree.move || dry_ || !job_.target_exists || !Overwrites()) return Status::OK();
+    if (IsOneFile() ? item.relative_key() != job_.file_name : !held && !IsStaged()) return Status::OK();
+    std::call_once(ends_compared_, [&] {
+      ends_differ_ = CheckEndsDiffer(job_, IsAccount() ? name.substr(0, name.find('/') + 1) : "");
+    });
+    return ends_differ_;
+  }
+
   // Whether to copy the file now. Where not, all is done for it.
   Result<bool> Admit(const Item& item, const std::string& name, bool changes = false) {
     const TargetIndex::Held* held = index_.Keep(name);
@@ -139,6 +160,7 @@ class TreeSink final : public Sink {
     }
     ARROW_RETURN_NOT_OK(CheckName(item, name));
     if (held != nullptr && !Overwrites()) return Failure("{} exists already", to_.store->UrlOf(to_.key + name));
+    ARROW_RETURN_NOT_OK(CheckMove(item, name, held != nullptr));
     bool unchanged = false;
     if (held != nullptr && mode_ == Mode::kSync && !changes) {
       ARROW_ASSIGN_OR_RAISE(unchanged, index_.IsCopyOf(*held, name, item.entry));
@@ -189,44 +211,72 @@ class TreeSink final : public Sink {
     const std::string folder = job_.spec.tree.extraction == Extraction::kIntoFolder && !job_.flattens()
                                    ? std::string(WithoutArchiveExtension(own)) + '/'
                                    : own.substr(0, own.rfind('/') + 1);
+    ARROW_ASSIGN_OR_RAISE(Selection wanted, Selection::Make("", {.exclude = job_.spec.source.filter.exclude}, true));
+    Unpacking unpacking{folder, std::move(wanted)};
     while (true) {
       ARROW_ASSIGN_OR_RAISE(const std::optional<ArchiveEntry> entry, At(input.path, archive->Next()));
       if (!entry) break;
-      ARROW_RETURN_NOT_OK(
-          At(fmt::format("{}, entry {}", input.path, Excerpt(entry->name)), TakeEntry(item, folder, *entry, *archive)));
+      ARROW_RETURN_NOT_OK(At(fmt::format("{}, entry {}", input.path, Excerpt(entry->name)),
+                             TakeEntry(item, unpacking, *entry, *archive)));
     }
+    ARROW_RETURN_NOT_OK(FinishFolders(unpacking));
     ++job_.progress.files_done;
+    if (job_.spec.tree.move && !unpacking.whole) {
+      job_.context.Note("archives with entries that --exclude left out stay in the source");
+      return Status::OK();
+    }
     return job_.spec.tree.move && !dry_ && selection_.TakesTime(item.entry.modified_ns) ? moved_.Add(item)
                                                                                         : Status::OK();
   }
 
-  Status TakeEntry(const Item& item, const std::string& folder, const ArchiveEntry& entry, ByteStream& bytes) {
+  // An object store needs a marker only for an empty folder.
+  Status FinishFolders(const Unpacking& unpacking) const {
+    for (const auto& [name, attributes] : unpacking.folders) {
+      if (to_traits_.deep_listing && IsBucketKey(to_.key + name)) continue;
+      if (!to_traits_.real_folders && !attributes.permissions && unpacking.filled.contains(name)) continue;
+      ARROW_RETURN_NOT_OK(to_.store->MakeFolder(to_.key + name, attributes));
+    }
+    return Status::OK();
+  }
+
+  Status TakeEntry(const Item& item, Unpacking& unpacking, const ArchiveEntry& entry, ByteStream& bytes) {
     std::string_view inner = entry.name;
     while (inner.starts_with("./")) inner.remove_prefix(2);
+    if (!unpacking.wanted.TakesName(inner)) {
+      unpacking.whole = false;
+      return Status::OK();
+    }
     if (inner.starts_with('/')) return Failure("its name is absolute, and would lead out of the target");
     if (!entry.regular) return Failure("it is a link or a device, which a copy cannot keep");
     const bool is_folder = entry.name.ends_with('/');
     if (job_.flattens()) inner.remove_prefix(inner.rfind('/') + 1);
     if (inner.empty()) return Status::OK();
-    std::string name = folder + std::string(inner);
+    std::string name = unpacking.into + std::string(inner);
+    if (name == kManifestName) return Status::OK();
     std::optional<Conversion> conversion;
     if (!is_folder) {
       ARROW_ASSIGN_OR_RAISE(conversion, Conversion::For(job_, name));
       if (conversion) name = conversion->name();
       ARROW_RETURN_NOT_OK(Claim(name));
     }
-    index_.Keep(name);
+    const bool held = index_.Keep(name) != nullptr;
     ARROW_RETURN_NOT_OK(CheckName(item, name));
     if (!selection_.TakesTime(item.entry.modified_ns) || (is_folder && dry_)) return Status::OK();
+    if (held && !Overwrites()) return Failure("{} exists already", to_.store->UrlOf(to_.key + name));
     if (!dry_) ARROW_RETURN_NOT_OK(PrepareChange(name));
-    if (is_folder) return to_traits_.real_folders ? to_.store->MakeFolder(to_.key + name, {}) : Status::OK();
+    Attributes attributes{.modified_ns = entry.modified_ns};
+    // Another archive may still have to write into a folder.
+    if (job_.spec.tree.preserve_permissions) attributes.permissions = {{(entry.mode & 0777) | (is_folder ? 0700 : 0)}};
+    unpacking.filled.insert(name.substr(0, name.rfind('/', name.size() - 2) + 1));
+    if (is_folder) {
+      unpacking.folders[name] = std::move(attributes);
+      return to_traits_.real_folders ? to_.store->MakeFolder(to_.key + name, {}) : Status::OK();
+    }
     int64_t written = entry.bytes;
     if (dry_) {
       const std::scoped_lock lock(preparing_);
       job_.progress.on_planned_change("copy", name);
     } else {
-      Attributes attributes{.modified_ns = entry.modified_ns};
-      if (job_.spec.tree.preserve_permissions) attributes.permissions = {{entry.mode & 0777}};
       ARROW_ASSIGN_OR_RAISE(written,
                             WithRemedy(carrier_->Write(Borrowed(bytes), "it", conversion, to_.key + name, attributes)));
     }
@@ -365,6 +415,9 @@ class TreeSink final : public Sink {
   TargetIndex index_;
   Spool folders_;
   Spool moved_;
+  RemoteLinks links_{job_};
+  std::once_flag ends_compared_;
+  Status ends_differ_;
 
   std::mutex preparing_;
   std::atomic<bool> changed_ = false;

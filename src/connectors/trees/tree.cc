@@ -26,6 +26,17 @@ Status OpenSourceEnd(Job& job) {
   job.from_local = files::IsLocal(job.spec.source.location);
   if (!job.origin.exists() && job.spec.source.filter.list_path.empty()) return MissingPlace(job.from, job.origin);
   if (job.spec.tree.delete_extra && job.origin.file) return BadUsage("--delete needs a folder or a glob as the source");
+  // --delete spares the target's names that the filters leave out, so those must be the source's names too.
+  const FileFilter& filter = job.spec.source.filter;
+  const bool renames = job.spec.tree.extraction != Extraction::kNone || !job.spec.source.file.compression.empty() ||
+                       !job.spec.target.file.compression.empty();
+  const bool picks =
+      !filter.include.empty() || !filter.exclude.empty() || !filter.prefix.empty() || !job.origin.glob.empty();
+  if (job.spec.tree.delete_extra && renames && picks) {
+    return BadUsage(
+        "--compression and --extract change names, so --delete cannot tell which of the target's files a glob, "
+        "--include, --exclude or --prefix leaves out; drop --delete, or copy the whole folder");
+  }
   if (!job.spec.tree.move) return Status::OK();
   if (!job.from.store->traits().writable) return BadUsage("--move cannot remove files from {}", job.source_url());
   // Through a link, a move would remove files that lie outside the source.

@@ -59,6 +59,11 @@ class Members final : public Filter {
       ARROW_RETURN_NOT_OK(RefillTo(between_members_ ? kRefillBytes / 2 : 1));
       if (between_members_) {
         if (held().empty()) return 0;
+        // tar pads what it writes to a pipe with zeros, and gzip passes over them.
+        if (held().front() == '\0' && codec_name_ == "gzip") {
+          Use(std::min(std::string_view(held()).find_first_not_of('\0'), held().size()));
+          continue;
+        }
         ARROW_RETURN_NOT_OK(decompressor_->Reset());
       }
       const auto step = decompressor_->Decompress(std::ssize(held()), reinterpret_cast<const uint8_t*>(held().data()),

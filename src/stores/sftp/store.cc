@@ -34,6 +34,14 @@ std::string PathOf(std::string_view key) {
   return key.starts_with("/~/") || key == "/~" ? fmt::format(".{}", key.substr(2)) : std::string(key);
 }
 
+// Without steps that lead nowhere, so that two spellings of a folder are seen to be one.
+std::string Tidied(std::string path) {
+  for (const std::string_view idle : {"/./", "//"}) {
+    for (size_t at = 0; (at = path.find(idle)) != std::string::npos;) path.erase(at, idle.size() - 1);
+  }
+  return path;
+}
+
 std::string FolderOf(const std::string& key) { return key.substr(0, key.rfind('/', key.size() - 2) + 1); }
 
 Entry EntryOf(const std::string& name, const Facts& facts) {
@@ -372,7 +380,7 @@ Result<Place> OpenPlace(const Location& location, RunContext& context) {
       .timeout_seconds = static_cast<int>(
           std::clamp<int64_t>(http::ParseInteger(setting("timeout", "TOWLINE_SSH_TIMEOUT")).value_or(60), 1, 86400))};
   return Place{Steadied(std::make_shared<SftpStore>(login, context), context),
-               address.rest.empty() ? "/~/" : address.rest};
+               address.rest.empty() ? "/~/" : Tidied(address.rest)};
 }
 
 }  // namespace towline::sftp
