@@ -76,3 +76,12 @@ def test_idle_steps_do_not_hide_that_the_target_holds_the_source(towline, sftp, 
     sftp.write("d/sub/a", b"1")
     assert "holds the source" in towline.refuse(sftp.url("d/sub/"), sftp.url(target), "--mode", "replace")
     assert sftp.files() == {"d/sub/a": b"1"}
+
+
+def test_a_target_that_holds_the_source_under_another_name_is_not_emptied(towline, sftp):
+    sftp.write("in/a", b"1")
+    at_home = sftp.url().replace(str(sftp.server.path), "/~")
+    for source in (sftp.url("in/"), sftp.path / "in"):
+        for mode in (["replace"], ["sync", "--delete"]):
+            assert "holds the source" in towline.refuse(source, at_home, "--mode", *mode)
+    assert sftp.files() == {"in/a": b"1"}

@@ -4,16 +4,37 @@
 
 namespace towline::tree {
 
-Status CheckEndsDiffer(const Job& job, const std::string& folder) {
-  const std::string probe = UnfinishedKey(folder, job.context, -1);
-  const std::string key = job.to.key + probe;
+namespace {
+
+// Whether a file that is put into the first folder shows in the second.
+Result<bool> AreOneFolder(const Job& job, const std::string& target_key, const std::string& source_key) {
+  const std::string probe = UnfinishedKey("", job.context, -1);
   // A folder that takes no new file loses none either.
-  if (!job.to.store->Put(key, "", {}, IfExists::kReplace).ok()) return Status::OK();
-  const Result<std::optional<Entry>> seen = job.from.store->Stat(job.origin.base + probe);
-  std::ignore = job.to.store->Delete({{key}});
+  if (!job.to.store->Put(target_key + probe, "", {}, IfExists::kReplace).ok()) return false;
+  const Result<std::optional<Entry>> seen = job.from.store->Stat(source_key + probe);
+  std::ignore = job.to.store->Delete({{target_key + probe}});
   ARROW_RETURN_NOT_OK(seen.status());
-  if (!seen->has_value()) return Status::OK();
-  return Failure("{} is the source under another name, so nothing is moved", job.target_url());
+  return seen->has_value();
+}
+
+}  // namespace
+
+Status CheckEndsDiffer(const Job& job, const std::string& folder) {
+  ARROW_ASSIGN_OR_RAISE(const bool same, AreOneFolder(job, job.to.key + folder, job.origin.base + folder));
+  return same ? Failure("{} is the source under another name, so nothing is moved", job.target_url()) : Status::OK();
+}
+
+Status CheckSourceLiesOutside(const Job& job) {
+  const std::string base = '/' + job.origin.base;
+  for (size_t slash = base.size() - 1; slash > 0;) {
+    slash = base.rfind('/', slash - 1);
+    const std::string ending = base.substr(slash + 1);
+    if (ending.starts_with('/') || ending.starts_with("./") || ending.starts_with("../")) break;
+    if (!job.to.store->Stat(job.to.key + ending).ValueOr(std::nullopt)) continue;
+    ARROW_ASSIGN_OR_RAISE(const bool same, AreOneFolder(job, job.to.key + ending, job.origin.base));
+    if (same) return Failure("{} holds the source under another name, so nothing is removed from it", job.target_url());
+  }
+  return Status::OK();
 }
 
 Status RemoteLinks::CheckWayTo(std::string_view name) {

@@ -14,6 +14,9 @@ namespace towline::tree {
 // only copy. `folder` lies below both ends, or is empty for the ends themselves.
 Status CheckEndsDiffer(const Job& job, const std::string& folder);
 
+// Likewise, a target whose other files are to go may hold the source, in a folder that the source's path ends in.
+Status CheckSourceLiesOutside(const Job& job);
+
 // A server follows the links in a path, so they must be found before anything is written.
 class RemoteLinks {
  public:

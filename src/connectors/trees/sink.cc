@@ -51,6 +51,7 @@ class TreeSink final : public Sink {
   }
 
   Status Begin(const std::shared_ptr<arrow::Schema>& /*schema*/) override {
+    if (job_.removes_extras() && job_.target_exists && !dry_) ARROW_RETURN_NOT_OK(CheckSourceLiesOutside(job_));
     if (IsStaged() && !dry_) {
       ARROW_ASSIGN_OR_RAISE(
           staging_, local::Staging::Begin(job_.to.key + job_.file_name,
