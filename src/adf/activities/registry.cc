@@ -1,0 +1,22 @@
+// Every activity that does work: one include and one line each.
+#include <vector>
+
+#include "adf/activity.h"
+
+namespace towline::adf {
+
+const ActivityType* FindActivityType(std::string_view name) {
+  static const std::vector<ActivityType> kTypes = {
+      // Copy.
+
+      // Stores and databases.
+
+      // The web.
+  };
+  for (const ActivityType& type : kTypes) {
+    if (SameName(type.name, name)) return &type;
+  }
+  return nullptr;
+}
+
+}  // namespace towline::adf
