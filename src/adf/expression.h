@@ -29,7 +29,8 @@ Result<Json> Evaluate(const Json& value, const Scope& scope);
 // Whether Evaluate could change it.
 bool HoldsExpression(const Json& value);
 
-// What an expression reads, as far as its text tells: pipeline().parameters.day is {"pipeline", "", {"parameters", "day"}}.
+// What an expression reads, as far as its text tells: pipeline().parameters.day is {"pipeline", "", {"parameters",
+// "day"}}.
 struct Reference {
   std::string accessor;
   std::string argument;

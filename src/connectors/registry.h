@@ -9,6 +9,8 @@
 
 namespace towline {
 
+class SqlSession;
+
 struct Connector {
   std::string_view scheme;
 
@@ -21,6 +23,9 @@ struct Connector {
   Result<std::unique_ptr<Source>> (*open_source)(const SourceSpec&, const SourceHints&, RunContext&) = nullptr;
   Result<std::unique_ptr<Sink>> (*open_sink)(const TargetSpec&, const std::string& source_name, RunContext&) = nullptr;
   std::string (*source_name)(const SourceSpec&) = nullptr;
+
+  // Set for a database.
+  Result<std::unique_ptr<SqlSession>> (*open_session)(const Location&, RunContext&) = nullptr;
 };
 
 // Fails with kUsage, listing what is known.

@@ -9,6 +9,8 @@
 
 namespace towline {
 
+class BadRows;
+
 // What the parts of one run share. It outlives its Source and Sink. Any thread may call it.
 class RunContext {
  public:
@@ -31,6 +33,10 @@ class RunContext {
   void Note(std::string text);
   std::vector<std::string> notes() const;
 
+  // Where to set aside a row that cannot be carried. Null: such a row fails the run.
+  BadRows* bad_rows() const { return run_ != nullptr ? run_->bad_rows() : bad_rows_; }
+  void set_bad_rows(BadRows* bad_rows) { bad_rows_ = bad_rows; }
+
  private:
   struct Forward {
     std::stop_source target;
@@ -38,6 +44,7 @@ class RunContext {
   };
 
   RunContext* run_ = nullptr;
+  BadRows* bad_rows_ = nullptr;
   std::string run_id_;
   std::stop_source stop_;
   std::stop_callback<Forward> on_interrupt_;

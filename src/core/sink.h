@@ -21,7 +21,7 @@ namespace towline {
 // in the order in which they start.
 struct Receipt {
   std::string staged;  // What only the Sink understands: a part file's name.
-  int64_t rows = 0;    // As the Writer or its server counted them.
+  int64_t rows = 0;    // As the Writer or its server counted them, with those that it set aside.
   int64_t bytes = 0;
   std::vector<int64_t> pieces;  // The engine fills this in.
 };

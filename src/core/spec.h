@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,9 @@ struct FileOptions {
   bool crlf = false;  // When writing: end lines with CR LF.
   std::optional<int64_t> skip_rows;
   int64_t skip_footer = 0;
+  bool all_text = false;        // When reading: no type is guessed. A type that the target asks for is still parsed.
+  std::string unnamed_prefix;   // When reading with no header: columns are named this and their position from 0.
+  bool quote_all_text = false;  // When writing: every name and every value of a text column is quoted, but not NULL.
 
   std::string sheet;               // Excel: a name, or a number from 1.
   std::string records;             // JSON, XML: the path of the array or element that holds the records.
@@ -43,6 +47,10 @@ struct SplitSpec {
   std::optional<std::string> lower;  // For kStride. Bounds never filter.
   std::optional<std::string> upper;
   std::vector<std::string> conditions;  // For kConditions. The first match wins, and a last split takes the rest.
+
+  // Text in the source's query that stands for each split's condition, wherever it occurs. `by` then need only make
+  // sense there, unless bounds have to be found.
+  std::string placeholder;
 };
 
 // Which of the listed files to take. Names are relative to the folder that was named.
@@ -77,7 +85,8 @@ struct SourceSpec {
   bool allow_row_security = false;  // Accept a copy that row-level security filters.
 };
 
-enum class Mode { kCreate, kAppend, kReplace, kSync };
+// kUpsert is for tables. kOverwrite is for files: it replaces those of the same name, and keeps the folder's others.
+enum class Mode { kCreate, kAppend, kReplace, kSync, kUpsert, kOverwrite };
 enum class Layout { kPreserve, kFlatten, kMerge };
 
 struct TargetSpec {
@@ -87,6 +96,14 @@ struct TargetSpec {
   Mode mode = Mode::kCreate;
   std::optional<int64_t> max_file_rows;
   std::optional<int64_t> max_file_bytes;
+
+  // For part files in a folder. With a prefix they are named PREFIX_00000.EXT, PREFIX_00001.EXT and so on.
+  std::string file_prefix;
+  std::string file_extension;  // All that follows the number, such as ".txt.gz". Empty: the format's and the codec's.
+
+  std::vector<std::string> keys;  // For Mode::kUpsert. Empty: the table's primary key.
+  std::string pre_script;         // SQL that runs before the rows arrive, in the transaction that publishes them.
+  bool must_exist = false;        // A missing table is an error, and is not created.
 };
 
 // Where the files of an archive go: where it lay, or into a folder of its name.
@@ -115,12 +132,37 @@ struct Retype {
   std::string type;
 };
 
+// One column of the result. Each side has a name, or else a position from 1.
+struct MappedColumn {
+  std::string from;  // Among the source's columns, followed by the constants.
+  int from_position = 0;
+  std::string to;       // With neither, the column keeps its name.
+  int to_position = 0;  // Among the columns of the table that exists, else in the result.
+};
+
+struct BadRow {
+  std::string place;  // A file and line, or a table. May be empty.
+  std::string reason;
+  std::string row;  // As the file had it, or its values as a line of CSV.
+};
+
+// Rows that are ragged or do not convert are set aside.
+struct BadRowsSpec {
+  std::optional<int64_t> limit;  // One more fails the run.
+
+  // Hears of each, on the thread that called Copy, before the commit or after a failure. May be unset.
+  std::function<Status(const BadRow&)> log;
+  std::function<Status()> close_log;  // Follows the last of them. An error from either prevents the commit.
+};
+
 struct CopySpec {
   SourceSpec source;
   TargetSpec target;
   std::vector<Rename> renames;
   std::vector<Retype> retypes;
   std::vector<AddedColumn> constants;
+  std::vector<MappedColumn> mapping;  // In place of `select` and `renames`. A source column may occur more than once.
+  std::optional<BadRowsSpec> bad_rows;
   TreeSpec tree;
   bool dry_run = false;
   std::optional<int> parallel;

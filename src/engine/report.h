@@ -26,6 +26,7 @@ struct Report {
   Status status;
   int64_t rows_read = 0;  // Those that pass the filter.
   int64_t rows_written = 0;
+  int64_t rows_skipped = 0;  // Set aside as bad rows. They count as read.
   int64_t files_read = 0;
   int64_t files_written = 0;
   int64_t files_unchanged = 0;

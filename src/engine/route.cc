@@ -114,6 +114,14 @@ Result<int> MostWorkers(const CopySpec& spec, const Route& route) {
 }  // namespace
 
 Result<Route> FindRoute(const CopySpec& spec) {
+  const TargetSpec& to = spec.target;
+  const FileOptions& read = spec.source.file;
+  if (to.mode == Mode::kUpsert || to.mode == Mode::kOverwrite || !to.file_prefix.empty() ||
+      !to.file_extension.empty() || !to.pre_script.empty() || to.must_exist || to.file.quote_all_text ||
+      read.all_text || !read.unnamed_prefix.empty() || !spec.source.split.placeholder.empty() ||
+      !spec.mapping.empty() || spec.bad_rows) {
+    return BadUsage("this copy has a setting that is not implemented");
+  }
   Route route;
   ARROW_ASSIGN_OR_RAISE(route.from, ConnectorFor(spec.source.location));
   ARROW_RETURN_NOT_OK(CheckSource(spec.source, *route.from));
