@@ -23,6 +23,7 @@ dependencies:
   - fast_float>=8
   - fmt>=12
   - freexl
+  - icu
   - isa-l
   - libarchive
   - libcurl
