@@ -22,8 +22,8 @@ struct DateTime {
 // ISO 8601, month/day/year and dates with English month names. A time with an offset becomes UTC.
 Result<DateTime> ParseDateTime(std::string_view text);
 
-// With a standard ("o", "D") or a custom pattern. `locale` names months and days; empty is English.
-Result<std::string> FormatDateTime(DateTime value, std::string_view pattern = "o", std::string_view locale = {});
+// With a standard ("o", "D") or a custom pattern, in the culture en-US.
+Result<std::string> FormatDateTime(DateTime value, std::string_view pattern = "o");
 
 // `unit` is Second, Minute, Hour, Day, Week, Month or Year. A day that the month lacks becomes its last.
 Result<DateTime> AddToTime(DateTime value, int64_t count, std::string_view unit);

@@ -1,0 +1,35 @@
+// An expression's text as a tree.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "adf/json.h"
+
+namespace towline::adf {
+
+struct Function;
+
+struct Node {
+  enum class Kind {
+    kLiteral,
+    kCall,          // Of `function`, with `operands`.
+    kMember,        // operands[0][operands[1]]. ".name" is "['name']".
+    kInterpolation  // The texts of `operands`, joined.
+  };
+
+  Kind kind = Kind::kLiteral;
+  Json literal;
+  const Function* function = nullptr;
+  bool null_safe = false;
+  std::vector<Node> operands;
+};
+
+// Whether this JSON string is anything but itself.
+bool IsExpression(std::string_view text);
+
+// Of a whole JSON string, with its "@" or "@{...}". Checks the functions' names and numbers of arguments.
+Result<Node> ParseExpression(std::string_view text);
+
+}  // namespace towline::adf
