@@ -70,3 +70,20 @@ def local(towline):
     from support.stores import LocalFolder
 
     return LocalFolder(towline.folder / "store")
+
+
+@pytest.fixture
+def factory(towline):
+    from support.adf import Factory
+
+    return Factory(towline)
+
+
+@pytest.fixture
+def web(factory):
+    """A web service that stands in for https://api.example/ in the factory's bindings."""
+    from support.web_service import WebService
+
+    with WebService() as service:
+        factory.bindings["urls"]["https://api.example/"] = service.url
+        yield service

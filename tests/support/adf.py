@@ -42,6 +42,11 @@ def copy(name, source_dataset, sink_dataset, /, **options):
     return activity(name, "Copy", extra={"inputs": [source_dataset], "outputs": [sink_dataset]}, **options)
 
 
+def get(name, path, **options):
+    """A call to https://api.example/, which the `web` fixture binds."""
+    return activity(name, "WebActivity", url=f"https://api.example/{path}", method="GET", **options)
+
+
 def set_variable(name, variable, value, **options):
     return activity(name, "SetVariable", variableName=variable, value=value, **options)
 
@@ -131,3 +136,9 @@ class Factory:
         """Runs these activities as the pipeline "Main"."""
         self.pipeline("Main", *activities, parameters=parameters, variables=variables)
         return self.run_pipeline("Main", *args, status=status, live=live)
+
+    def run_trigger(self, name, *args, status=0):
+        done = self.towline.run("trigger", self.folder, name, *self.bind(), "--json", *args, status=status)
+        report = Report(json.loads(done.stdout) if done.stdout else {})
+        report.stderr = done.stderr
+        return report

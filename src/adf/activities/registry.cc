@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "adf/activity.h"
+#include "adf/web/web.h"
 
 namespace towline::adf {
 
@@ -12,6 +13,9 @@ const ActivityType* FindActivityType(std::string_view name) {
       // Stores and databases.
 
       // The web.
+      {"WebActivity", RunWebActivity, CheckWebCall},
+      {"WebHook", RunWebHook, CheckWebCall},
+      {"AzureFunctionActivity", RunAzureFunction, CheckAzureFunction},
   };
   for (const ActivityType& type : kTypes) {
     if (SameName(type.name, name)) return &type;

@@ -93,7 +93,7 @@ Status Connection::Begin(const Request& request) {
   curl_easy_setopt(easy_, CURLOPT_CUSTOMREQUEST, IsReading(request) ? nullptr : request.method.c_str());
   if (request.method == "HEAD") {
     curl_easy_setopt(easy_, CURLOPT_NOBODY, 1L);
-  } else if (!IsReading(request) && request.method != "DELETE") {
+  } else if (!IsReading(request) && (request.method != "DELETE" || !request.body.empty())) {
     curl_easy_setopt(easy_, CURLOPT_UPLOAD, 1L);
     curl_easy_setopt(easy_, CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
   }
