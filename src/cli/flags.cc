@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "cli/connections.h"
+#include "stores/connections.h"
 #include "cli/units.h"
 #include "connectors/files/files.h"
 #include "connectors/registry.h"

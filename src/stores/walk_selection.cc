@@ -2,6 +2,7 @@
 
 #include <arrow/util/string.h>
 #include <fnmatch.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <bit>
@@ -89,14 +90,30 @@ Result<Selection> Selection::Make(std::string_view glob, const FileFilter& filte
     if (std::cmp_less(std::ranges::count(pattern, '/'), Glob::kMostSteps - 1)) continue;
     return BadUsage("the pattern {} has too many folders", Excerpt(pattern));
   }
-  Selection selection(Glob(glob, hidden), filter);
-  for (const std::string& pattern : filter.include) selection.include_.push_back(FilterGlob(pattern));
+  const auto is_regex = [](const std::string& pattern) { return pattern.starts_with(kRegexMark); };
+  Selection selection(Glob(glob, hidden || std::ranges::any_of(filter.include, is_regex)), filter);
+  for (const std::string& pattern : filter.include) {
+    if (!is_regex(pattern)) {
+      selection.include_.push_back(FilterGlob(pattern));
+      continue;
+    }
+    RE2::Options options(RE2::Latin1);
+    options.set_dot_nl(true);
+    options.set_log_errors(false);
+    const auto& made =
+        selection.expressions_.emplace_back(std::make_shared<RE2>(pattern.substr(kRegexMark.size()), options));
+    if (!made->ok()) return BadUsage("--include {}: {}", Excerpt(pattern), made->error());
+  }
   for (const std::string& pattern : filter.exclude) selection.exclude_.push_back(FilterGlob(pattern));
   return selection;
 }
 
 bool Selection::TakesName(std::string_view name) const {
   const auto matches = [&](const Glob& glob) { return glob.Matches(name); };
+  const auto misses = [&](const auto& expression) {
+    return name.empty() || name.ends_with('/') || !RE2::FullMatch(name, *expression);
+  };
+  if (std::ranges::any_of(expressions_, misses)) return false;
   return name.starts_with(filter_.prefix) && matches(glob_) && std::ranges::none_of(exclude_, matches) &&
          (include_.empty() || std::ranges::any_of(include_, matches));
 }

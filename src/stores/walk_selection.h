@@ -2,13 +2,22 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/spec.h"
 
+namespace re2 {
+class RE2;
+}
+
 namespace towline {
+
+// Starts a pattern of FileFilter::include that is a regular expression, for the bytes of a file's whole name. A file
+// must match it as well as the globs, and may then be hidden.
+inline constexpr std::string_view kRegexMark = "regex:";
 
 bool HasWildcard(std::string_view text);
 
@@ -58,6 +67,7 @@ class Selection {
   FileFilter filter_;
   std::vector<Glob> include_;
   std::vector<Glob> exclude_;
+  std::vector<std::shared_ptr<const re2::RE2>> expressions_;
 };
 
 }  // namespace towline

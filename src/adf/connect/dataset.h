@@ -1,6 +1,7 @@
 // Datasets, as places and specs that the engine knows.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -21,11 +22,13 @@ struct Dataset {
   Service service;
   Json properties;  // Its typeProperties, evaluated.
   Json columns;     // Its `structure`, else its `schema`.
+  bool structured = false;  // The columns are a `structure`, which names those of a file with no header.
 
   std::string table;  // For kTable: quoted, as SourceSpec and TargetSpec take it. May be empty.
 
   // For files. The folder is below the service's root, starts with the container, and is empty or ends in '/'.
   std::string folder;
+  std::string container;  // The start of the folder, with its '/'. Empty where the store has none.
   std::string file;  // Empty where the dataset is the folder.
 
   // For OpenPlace (stores/registry.h). `path` is below the service's root, and is never a pattern.
@@ -42,6 +45,10 @@ Result<Dataset> ResolveDataset(const Json& reference, const ActivityCall& call);
 // A stored procedure becomes a query. Additional columns are left to Copy.
 Result<SourceSpec> SourceOf(const Dataset& dataset, const Json& source, const ActivityCall& call);
 
+// SourceOf's part that reads nothing, so that `check` shares it. It leaves out the names of a fileListPath.
+using Notes = std::function<void(std::string)>;
+Result<SourceSpec> DescribeSource(const Dataset& dataset, const Json& source, const Notes& note);
+
 // The format and compression of a file dataset, with Data Factory's defaults. `format_settings` may be null.
 Result<FileOptions> ReadOptionsOf(const Dataset& dataset, const Json& format_settings);
 Result<FileOptions> WriteOptionsOf(const Dataset& dataset, const Json& format_settings);
@@ -51,7 +58,7 @@ struct CheckedDataset {
   DataKind kind = DataKind::kBinary;
   const Resource* dataset = nullptr;
   const Resource* service = nullptr;  // Null where the factory does not define it.
-  Json properties;                    // Its typeProperties in today's form, not evaluated.
+  Dataset known;                      // With marks for its expressions (see WithUnknowns), at a made-up location.
 };
 
 // The counterpart of ResolveDataset. Empty where it has reported that the dataset cannot be used.

@@ -2,14 +2,17 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "adf/activity.h"
 #include "adf/connect/budget.h"
+#include "adf/connect/name_list.h"
 #include "core/location.h"
 
 namespace towline::adf {
@@ -48,6 +51,9 @@ class Services {
   // The URL to call: with the longest bound prefix replaced, or as it is under --live. Any other is refused.
   Result<std::string> BindUrl(std::string_view url) const;
 
+  // The path of a file that holds these names, for FileFilter::list_path. It lasts as long as the run.
+  Result<std::string> ListOf(const std::vector<std::string>& names);
+
   // Makes Scrub hide this too.
   void Conceal(std::string_view secret);
 
@@ -63,6 +69,7 @@ class Services {
   Budget budget_;
   mutable std::mutex mutex_;
   std::set<std::string> concealed_;
+  std::map<std::vector<std::string>, NameList> lists_;
   std::mutex vault_mutex_;
   std::map<std::string, std::string> fetched_;  // By the secret's URL.
 };

@@ -79,10 +79,12 @@ struct Listing {
 
 Result<Listing> ListInputs(const SourceSpec& spec, const SourceHints& hints, RunContext& context) {
   Listing listing;
+  std::vector<std::optional<std::string>> paths;
   if (files::IsPipe(spec.location)) {
     const std::string path(spec.location.path());
     ARROW_ASSIGN_OR_RAISE(auto pipe, local::OpenInputPipe(path, context.stop_token()));
     listing.files.push_back({.path = path == "-" ? "standard input" : path, .pipe = std::move(pipe)});
+    paths.emplace_back(listing.files.back().path);
   } else {
     ARROW_ASSIGN_OR_RAISE(const Place place, OpenPlace(spec.location, context));
     ARROW_ASSIGN_OR_RAISE(const auto found, files::FindTableFiles(place, spec.filter, context));
@@ -97,14 +99,16 @@ Result<Listing> ListInputs(const SourceSpec& spec, const SourceHints& hints, Run
         listing.files.append_range(inside);
       }
       places.resize(listing.files.size(), file);
+      // A list's files go by the names that it gives them.
+      const size_t base_size = spec.filter.list_path.empty()
+                                   ? 0
+                                   : place.store->UrlOf(file.entry.key).size() - file.relative_key().size();
+      while (paths.size() < places.size()) paths.emplace_back(listing.files[paths.size()].path.substr(base_size));
     }
     if (places.empty()) return Failure("{} holds no data files", spec.location.display());
     ARROW_ASSIGN_OR_RAISE(listing.columns, files::HiveColumnsOf(places, hints));
   }
   if (!spec.path_column.empty()) {
-    std::vector<std::optional<std::string>> paths;
-    paths.reserve(listing.files.size());
-    for (const InputFile& file : listing.files) paths.emplace_back(file.path);
     ARROW_ASSIGN_OR_RAISE(listing.columns.emplace_back(), files::TextColumn(spec.path_column, paths));
   }
   return listing;

@@ -24,7 +24,8 @@ Result<std::optional<Conversion>> Conversion::For(const Job& job, std::string_vi
   const FileOptions& source = job.spec.source.file;
   const FileOptions& target = job.spec.target.file;
   const bool one_file = job.kind == TreeKind::kOneFile;
-  if (!one_file && !job.converts()) return std::nullopt;
+  const bool by_name = one_file && job.spec.tree.layout != Layout::kPreserve;
+  if (!by_name && !job.converts()) return std::nullopt;
 
   Conversion conversion(job);
   const auto long_name = [](std::string_view path) {
@@ -33,7 +34,7 @@ Result<std::optional<Conversion>> Conversion::For(const Job& job, std::string_vi
   const std::string path = long_name(name);
   ARROW_ASSIGN_OR_RAISE(conversion.from_, CompressionOfFile(path, source.compression));
   conversion.to_ = conversion.from_;
-  if (one_file) {
+  if (by_name) {
     ARROW_ASSIGN_OR_RAISE(conversion.to_, files::CompressionOfTarget(long_name(job.file_name), target.compression));
   } else if (!target.compression.empty() || !source.compression.empty()) {
     ARROW_ASSIGN_OR_RAISE(conversion.to_, CompressionOfFile("", target.compression));

@@ -52,6 +52,12 @@ Result<TreeKind> TreeKindOf(const CopySpec& spec) {
   if (to.empty()) return TreeKind::kFolder;
   if (files::IsPipe(spec.target.location)) return TreeKind::kNone;
   const bool recodes = spec.source.file != FileOptions() || spec.target.file != FileOptions();
+  // Whatever the names say of formats.
+  if (spec.tree.layout == Layout::kPreserve && spec.target.mode == Mode::kOverwrite) {
+    if (IsFolderTarget(spec.target.location)) return TreeKind::kFolder;
+    ARROW_ASSIGN_OR_RAISE(const bool one_file, IsOneFile(spec.source.location));
+    return one_file ? TreeKind::kOneFile : TreeKind::kNone;
+  }
   if (IsFolderTarget(spec.target.location)) {
     return recodes && CompressesItsPages(spec.source) ? TreeKind::kNone : TreeKind::kFolder;
   }

@@ -103,6 +103,16 @@ std::string_view FirstLine(std::string_view text) { return text.substr(0, text.f
 
 }  // namespace
 
+Result<std::string> TokenFor(const Settings& settings, const std::string& scope, RunContext& context) {
+  ARROW_ASSIGN_OR_RAISE(const auto client, http::MakeClient({}, context));
+  try {
+    return IdentityOf(settings, client)->GetToken({.Scopes = {scope}}, core::Context()).Token;
+  } catch (const std::exception& error) {
+    ARROW_RETURN_NOT_OK(context.CheckStop());
+    return Failure("cannot sign in to Azure for {}: {}", scope, FirstLine(error.what()));
+  }
+}
+
 Result<std::unique_ptr<Account>> Account::Open(Settings given, const Location& location, RunContext& context) {
   ARROW_ASSIGN_OR_RAISE(const auto client, http::MakeClient(location, context));
   std::unique_ptr<Account> account(new Account(std::move(given)));

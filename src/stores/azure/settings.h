@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "core/context.h"
 #include "core/location.h"
 
 namespace towline::azure {
@@ -24,5 +25,8 @@ struct Settings {
 };
 
 Result<Settings> SettingsOf(const Location& location);
+
+// A bearer token of the identity that the settings name, for any of Azure's services.
+Result<std::string> TokenFor(const Settings& settings, const std::string& scope, RunContext& context);
 
 }  // namespace towline::azure

@@ -1,4 +1,4 @@
-#include "cli/connections.h"
+#include "stores/connections.h"
 
 #include <yaml-cpp/yaml.h>
 
@@ -6,7 +6,7 @@
 #include <fstream>
 #include <map>
 
-namespace towline::cli {
+namespace towline {
 namespace {
 
 using Settings = std::map<std::string, std::string>;
@@ -92,4 +92,4 @@ Result<Location> ResolveLocation(const std::string& text, const std::optional<st
   return location.With(std::move(settings));
 }
 
-}  // namespace towline::cli
+}  // namespace towline

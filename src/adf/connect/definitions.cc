@@ -1,0 +1,284 @@
+#include "adf/connect/definitions.h"
+
+#include <arrow/util/string.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
+
+#include "adf/connect/settings.h"
+#include "stores/http/text.h"
+
+namespace towline::adf {
+namespace {
+
+using Fields = std::map<std::string, std::string>;
+
+// NAME=VALUE;NAME="a;b", by names in lower case.
+Fields FieldsOf(std::string_view text) {
+  Fields fields;
+  while (text.contains('=')) {
+    std::string_view name = text.substr(0, text.find('='));
+    text.remove_prefix(std::min(text.find_first_not_of(' ', name.size() + 1), text.size()));
+    name.remove_prefix(name.rfind(';') + 1);
+    std::string value;
+    if (text.starts_with('"') || text.starts_with('\'')) {
+      size_t i = 1;
+      for (; i < text.size(); value += text[i++]) {
+        if (text[i] == text[0] && (++i == text.size() || text[i] != text[0])) break;
+      }
+      text.remove_prefix(i);
+    } else {
+      value = arrow::internal::TrimString(std::string(text.substr(0, text.find(';'))));
+    }
+    text.remove_prefix(std::min(text.find(';'), text.size()));
+    fields[arrow::internal::TrimString(arrow::internal::AsciiToLower(name))] = std::move(value);
+  }
+  return fields;
+}
+
+// A service's settings, whether they stand by themselves or in its connection string.
+class Definition {
+ public:
+  Definition(const Json& properties, const SecretReader& secrets) : settings_(properties), secrets_(secrets) {
+    fields_ = FieldsOf(Read(settings_["connectionString"]));
+  }
+
+  std::string Get(std::initializer_list<std::string_view> names) const {
+    for (const std::string_view name : names) {
+      if (settings_.Has(name)) return Read(settings_[name]);
+      const auto field = fields_.find(arrow::internal::AsciiToLower(name));
+      if (field != fields_.end() && !field->second.empty()) return field->second;
+    }
+    return "";
+  }
+
+  std::string Need(std::initializer_list<std::string_view> names) const {
+    std::string value = Get(names);
+    if (value.empty()) Fail(settings_.Has("encryptedCredential") ? Encrypted(*names.begin()) : Missing(*names.begin()));
+    return value;
+  }
+
+  std::string Secret(std::initializer_list<std::string_view> names) {
+    std::string value = Get(names);
+    secrets_.conceal(value);
+    has_secret_ = has_secret_ || !value.empty();
+    return value;
+  }
+
+  // `usual` is the setting that an encryptedCredential most likely stands for.
+  Result<Location> Finish(const std::string& url, Fields settings, std::string_view usual) const {
+    if (!has_secret_ && settings_.Has("encryptedCredential")) Fail(Encrypted(usual));
+    ARROW_RETURN_NOT_OK(settings_.status());
+    std::erase_if(settings, [](const auto& setting) { return setting.second.empty(); });
+    ARROW_ASSIGN_OR_RAISE(const Location location, Location::Parse(url));
+    return location.With(std::move(settings));
+  }
+
+  const Settings& settings() const { return settings_; }
+  void Fail(Status status) const { settings_.Fail(std::move(status)); }
+  void Conceal(std::string_view secret) {
+    secrets_.conceal(secret);
+    has_secret_ = true;
+  }
+
+ private:
+  static Status Missing(std::string_view name) { return Failure("it has no {}", name); }
+  static Status Encrypted(std::string_view name) {
+    return Failure(
+        "its {0} is in encryptedCredential, which only Azure can read; give {0} as a Key Vault secret or a "
+        "SecureString, or bind the service to a URL with --bind",
+        name);
+  }
+
+  std::string Read(const Json& value) const {
+    if (!value.is_object()) return AsText(value);
+    Result<std::string> text = secrets_.read(value);
+    Fail(text.status());
+    return std::move(text).ValueOr("");
+  }
+
+  Settings settings_;
+  const SecretReader& secrets_;
+  Fields fields_;
+  bool has_secret_ = false;
+};
+
+std::string SslModeOf(const Definition& definition) {
+  // Npgsql's numbers, and then the older driver's.
+  constexpr std::array<std::string_view, 6> kModes = {"disable", "allow",     "prefer",
+                                                      "require", "verify-ca", "verify-full"};
+  std::string mode = arrow::internal::AsciiToLower(definition.Get({"sslMode", "ssl mode"}));
+  if (mode.size() == 1 && mode[0] >= '0' && mode[0] <= '5') return std::string(kModes.at(mode[0] - '0'));
+  if (mode == "verifyca" || mode == "verifyfull") mode.insert(6, "-");
+  if (!mode.empty()) return mode;
+  const std::string method = definition.Get({"encryptionMethod"});
+  if (method != "1") return "";
+  return definition.Get({"validateServerCertificate"}) == "1" ? "verify-full" : "require";
+}
+
+Result<Location> Postgres(Definition& definition) {
+  definition.settings().Choice("authenticationType", {"Basic"});
+  const std::string port = definition.Get({"port"});
+  const std::string user = definition.Get({"username", "uid", "user id", "user"});
+  std::string url = fmt::format("postgres://{}{}{}:{}/{}?application_name=towline", http::Escape(user),
+                                user.empty() ? "" : "@", http::Escape(definition.Need({"server", "host"})),
+                                port.empty() ? "5432" : http::Escape(port), http::Escape(definition.Need({"database"})));
+  const Fields parameters = {{"password", definition.Secret({"password", "pwd"})}, {"sslmode", SslModeOf(definition)}};
+  for (const auto& [name, value] : parameters) {
+    if (!value.empty()) url += fmt::format("&{}={}", name, http::Escape(value));
+  }
+  return definition.Finish(url, {}, "password");
+}
+
+Result<Location> AzureStorage(Definition& definition) {
+  Fields settings = {{"account", definition.Get({"accountName"})},
+                     {"account_key", definition.Secret({"accountKey"})},
+                     {"sas", definition.Secret({"sasToken", "sharedAccessSignature"})},
+                     {"client_secret", definition.Secret({"servicePrincipalKey", "servicePrincipalCredential"})},
+                     {"tenant_id", definition.Get({"tenant"})},
+                     {"client_id", definition.Get({"servicePrincipalId"})}};
+  definition.settings().Choice("servicePrincipalCredentialType", {"ServicePrincipalKey"});
+  if (SameName(definition.Get({"authenticationType"}), "Anonymous")) settings["anonymous"] = "true";
+  std::string endpoint = definition.Get({"sasUri", "serviceEndpoint", "url", "containerUri", "blobEndpoint"});
+  if (const size_t query = endpoint.find('?'); query != std::string::npos) {
+    definition.Conceal(settings["sas"] = endpoint.substr(query + 1));
+    endpoint.resize(query);
+  }
+  if (endpoint.empty()) {
+    const std::string protocol = definition.Get({"defaultEndpointsProtocol"});
+    const std::string suffix = definition.Get({"endpointSuffix"});
+    endpoint = fmt::format("{}://{}.blob.{}", protocol.empty() ? "https" : protocol, definition.Need({"accountName"}),
+                           suffix.empty() ? "core.windows.net" : suffix);
+  }
+  if (const size_t service = endpoint.find(".dfs."); service != std::string::npos) endpoint.replace(service, 5, ".blob.");
+  while (endpoint.ends_with('/')) endpoint.pop_back();
+
+  // Azure has the account in the host, and an emulator in the path. Any container that follows is the dataset's too.
+  const size_t host = endpoint.contains("//") ? endpoint.find("//") + 2 : 0;
+  const size_t path = endpoint.find('/', host);
+  const bool in_path = path != std::string::npos && !endpoint.substr(0, path).contains(".blob.");
+  endpoint = endpoint.substr(0, in_path ? endpoint.find('/', path + 1) : path);
+  if (settings["account"].empty()) {
+    settings["account"] = in_path ? endpoint.substr(path + 1) : endpoint.substr(host, endpoint.find('.') - host);
+  }
+  settings["endpoint"] = endpoint;
+  return definition.Finish("az://", std::move(settings), "accountKey");
+}
+
+Fields AccessKeys(Definition& definition) {
+  return {{"endpoint", definition.Get({"serviceUrl"})},
+          {"access_key_id", definition.Get({"accessKeyId"})},
+          {"secret_access_key", definition.Secret({"secretAccessKey"})}};
+}
+
+Result<Location> S3(Definition& definition) {
+  Fields settings = AccessKeys(definition);
+  settings["session_token"] = definition.Secret({"sessionToken"});
+  return definition.Finish("s3://", std::move(settings), "secretAccessKey");
+}
+
+Result<Location> GoogleStorage(Definition& definition) {
+  return definition.Finish("gs://", AccessKeys(definition), "secretAccessKey");
+}
+
+Result<Location> Sftp(Definition& definition) {
+  definition.settings().Refuse({"privateKeyContent"});
+  const std::string port = definition.Get({"port"});
+  const std::string url =
+      fmt::format("sftp://{}:{}/", http::Escape(definition.Need({"host"}), "[]:"), port.empty() ? "22" : port);
+  const std::string fingerprint = definition.Get({"hostKeyFingerprint"});
+  return definition.Finish(url,
+                           {{"user", definition.Need({"userName"})},
+                            {"password", definition.Secret({"password"})},
+                            {"key_file", definition.Get({"privateKeyPath"})},
+                            {"key_passphrase", definition.Secret({"passPhrase"})},
+                            {"host_key", fingerprint.starts_with("SHA256:") ? fingerprint : ""}},
+                           "password");
+}
+
+Result<Location> Hdfs(Definition& definition) {
+  definition.settings().Choice("authenticationType", {"Anonymous"});
+  std::string url = definition.Need({"url"});
+  if (const size_t api = url.find("/webhdfs/v1"); api != std::string::npos) url.erase(api, 11);
+  if (url.starts_with("http")) url.replace(0, url.find(':'), url.starts_with("https") ? "swebhdfs" : "webhdfs");
+  return definition.Finish(url, {{"user", definition.Get({"userName"})}}, "password");
+}
+
+Result<Location> FileServer(Definition& definition) {
+  const std::string host = definition.Need({"host"});
+  if (!host.starts_with('/') || host.starts_with("//")) {
+    definition.Fail(Failure("its host is not a folder on this machine; mount the share, and bind the service to it"));
+  }
+  ARROW_RETURN_NOT_OK(definition.settings().status());
+  return Location::Parse(host);
+}
+
+Result<Location> WebAddress(Definition& definition) {
+  const std::string url = definition.Need({"url", "functionAppUrl", "baseUrl"});
+  ARROW_RETURN_NOT_OK(definition.settings().status());
+  if (!url.starts_with("http://") && !url.starts_with("https://")) return Failure("its URL does not start with https://");
+  return Location::Parse(url);
+}
+
+Result<Location> HttpServer(Definition& definition) {
+  definition.settings().Refuse({"authHeaders"});
+  const bool basic = definition.settings().Choice("authenticationType", {"Anonymous", "Basic"}) == "Basic";
+  ARROW_ASSIGN_OR_RAISE(const Location address, WebAddress(definition));
+  if (!basic) return address;
+  const std::string url = fmt::format("{}://{}:{}@{}", address.scheme(), http::Escape(definition.Need({"userName"})),
+                                      http::Escape(definition.Secret({"password"})), address.path());
+  return definition.Finish(url, {}, "password");
+}
+
+struct KnownType {
+  std::string_view names;  // Each between spaces.
+  ServiceKind kind;
+  Result<Location> (*locate)(Definition&) = nullptr;
+  std::string_view dialect;
+};
+
+constexpr std::array kTypes = {
+    KnownType{" azurepostgresql postgresql postgresqlv2 ", ServiceKind::kDatabase, Postgres, "PostgreSQL"},
+    KnownType{" azuresqldatabase azuresqldw azuresqlmi sqlserver onpremisessqlserver amazonrdsforsqlserver warehouse ",
+              ServiceKind::kDatabase, nullptr, "SQL Server"},
+    KnownType{" oracle onpremisesoracle amazonrdsfororacle ", ServiceKind::kDatabase, nullptr, "Oracle"},
+    KnownType{" mysql azuremysql mariadb azuremariadb ", ServiceKind::kDatabase, nullptr, "MySQL"},
+    KnownType{" snowflake snowflakev2 amazonredshift teradata netezza db2 sybase informix odbc greenplum vertica "
+              "saphana googlebigquery googlebigqueryv2 ",
+              ServiceKind::kDatabase, nullptr, "another database"},
+    KnownType{" azureblobstorage azureblobfs azurestorage azurestoragesas ", ServiceKind::kStore, AzureStorage},
+    KnownType{" amazons3 amazons3compatible awsaccesskey oraclecloudstorage ", ServiceKind::kStore, S3},
+    KnownType{" googlecloudstorage ", ServiceKind::kStore, GoogleStorage},
+    KnownType{" sftp ", ServiceKind::kStore, Sftp},
+    KnownType{" hdfs ", ServiceKind::kStore, Hdfs},
+    KnownType{" fileserver onpremisesfileserver ", ServiceKind::kStore, FileServer},
+    KnownType{" httpserver http ", ServiceKind::kStore, HttpServer},
+    KnownType{" azuredatalakestore azurefilestorage ftpserver lakehouse ", ServiceKind::kStore},
+    KnownType{" azurefunction azurekeyvault restservice ", ServiceKind::kWeb, WebAddress},
+};
+
+const KnownType* FindType(std::string_view type) {
+  const std::string name = fmt::format(" {} ", arrow::internal::AsciiToLower(type));
+  const auto* found = std::ranges::find_if(kTypes, [&](const KnownType& known) { return known.names.contains(name); });
+  return found == kTypes.end() ? nullptr : found;
+}
+
+}  // namespace
+
+ServiceType ServiceTypeOf(std::string_view type) {
+  const KnownType* known = FindType(type);
+  return known == nullptr ? ServiceType() : ServiceType{known->kind, known->dialect, known->locate != nullptr};
+}
+
+Result<Location> DefinedLocation(std::string_view type, const Json& properties, const SecretReader& secrets) {
+  const KnownType* known = FindType(type);
+  if (known == nullptr || known->locate == nullptr) {
+    return Unsupported("towline cannot connect to {}; name a stand-in under linkedServices in a --bind file", type);
+  }
+  Definition definition(properties, secrets);
+  return known->locate(definition);
+}
+
+}  // namespace towline::adf

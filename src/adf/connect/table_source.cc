@@ -1,0 +1,189 @@
+#include "adf/connect/table_source.h"
+
+#include <fmt/ranges.h>
+#include <re2/re2.h>
+
+#include <string>
+#include <vector>
+
+#include "adf/connect/paths.h"
+#include "connectors/registry.h"
+#include "connectors/sql/session.h"
+#include "connectors/sql/text.h"
+
+namespace towline::adf {
+namespace {
+
+constexpr std::string_view kConditionMark = "?AdfDynamicRangePartitionCondition";
+constexpr std::string_view kAllRows = "(1 = 1)";
+
+std::string Replaced(std::string_view text, std::string_view mark, std::string_view by) {
+  std::string result;
+  for (size_t at = text.find(mark); at != std::string_view::npos; at = text.find(mark)) {
+    result.append(text.substr(0, at)).append(by);
+    text.remove_prefix(at + mark.size());
+  }
+  return result.append(text);
+}
+
+// The pair of comparisons becomes one condition, which can give NULL keys and rows outside the bounds a home.
+std::string WithOneConditionMark(std::string query) {
+  if (!query.contains('?')) return query;
+  static const std::string column = R"((?:\?AdfRangePartitionColumnName|(?:"[^"]+"|\[[^\]]+\]|[\w.])+))";
+  static const RE2 upper("(?i)" + column + R"(\s*<=\s*\?AdfRangePartitionUpbound)");
+  static const RE2 lower("(?i)" + column + R"(\s*>=\s*\?AdfRangePartitionLowbound)");
+  static const RE2 between("(?i)" + column +
+                           R"(\s+BETWEEN\s+\?AdfRangePartitionLowbound\s+AND\s+\?AdfRangePartitionUpbound)");
+  static const RE2 whole(R"((?i)\?A?df(?:DynamicRange|Hash)PartitionCondition)");
+  for (const RE2* pattern : {&upper, &between, &whole}) RE2::GlobalReplace(&query, *pattern, kConditionMark);
+  RE2::GlobalReplace(&query, lower, kAllRows);
+  // One slice that holds every row.
+  return Replaced(Replaced(query, "?AdfPartitionCount", "1"), "?AdfDataSliceCondition", "0");
+}
+
+std::string EachPartition(std::string_view query, const std::vector<std::string>& partitions) {
+  std::vector<std::string> parts;
+  parts.reserve(partitions.size());
+  for (const std::string& partition : partitions) {
+    parts.push_back(fmt::format("SELECT * FROM {} AS part", sql::Enclose(Replaced(query, kPartitionNameMark, partition))));
+  }
+  return fmt::format("{}", fmt::join(parts, " UNION ALL "));
+}
+
+std::string ProcedureCall(const Dataset& dataset, const Settings& source) {
+  if (dataset.service.location.scheme() == "sqlite") {
+    source.Fail(Failure("SQLite has no stored procedures; give \"sql\" in the activity's binding"));
+  }
+  std::vector<std::string> arguments;
+  const Json& parameters = source["storedProcedureParameters"];
+  for (const auto& parameter : parameters.items()) {
+    if (!parameters.is_object()) break;
+    const Settings given(parameter.value());
+    const std::string name = parameter.key().substr(parameter.key().starts_with('@') ? 1 : 0);
+    arguments.push_back(fmt::format("{} => {}", TableName(dataset.service, "", name, false),
+                                    given["value"].is_null() ? "NULL" : sql::QuoteText(given.Text("value"))));
+  }
+  return fmt::format("SELECT * FROM {}({})",
+                     TableName(dataset.service, "", source.Text("sqlReaderStoredProcedureName"), true),
+                     fmt::join(arguments, ", "));
+}
+
+// Empty where it is a constant, which cannot tell rows apart.
+std::string PartitionColumn(const Settings& source) {
+  std::string column = source.Child("partitionSettings").Text("partitionColumnName");
+  if (column.starts_with('[') && column.find(']') == column.size() - 1) column = column.substr(1, column.size() - 2);
+  for (const Json& added : source["additionalColumns"]) {
+    if (!SameName(Settings(added).Text("name"), column)) continue;
+    const std::string value = Settings(added).Text("value");
+    return value.starts_with("$$COLUMN:") ? value.substr(9) : "";
+  }
+  return column;
+}
+
+void FilterByBounds(const Settings& source, const std::string& column, SourceSpec& spec) {
+  const Settings bounds = source.Child("partitionSettings");
+  std::vector<std::string> conditions;
+  for (const auto& [name, test] : {std::pair("partitionLowerBound", ">="), std::pair("partitionUpperBound", "<=")}) {
+    if (!bounds.Has(name)) continue;
+    if (column.empty()) source.Fail(Unsupported("bounds that filter rows need a partitionColumnName"));
+    const Result<int64_t> bound = IsUnknown(bounds[name]) ? 0 : At(name, AsInteger(bounds[name], 0));
+    source.Fail(bound.status());
+    conditions.push_back(fmt::format("{} {} {}", column, test, bound.ValueOr(0)));
+  }
+  if (conditions.empty()) return;
+  const std::string filter = fmt::format("{}", fmt::join(conditions, " AND "));
+  if (!spec.query.contains(kConditionMark)) spec.where = filter;
+  spec.query = Replaced(spec.query, kConditionMark, fmt::format("({} AND {})", kConditionMark, filter));
+}
+
+void SplitByKey(const Settings& source, bool hash, SourceSpec& spec, const Notes& note) {
+  const std::string column = PartitionColumn(source);
+  if (!hash && BoundsFilter(source)) FilterByBounds(source, column, spec);
+  if (column.empty()) {
+    note("the partition option names no column of the source, so towline chose the splits");
+    return;
+  }
+  SplitSpec& split = spec.split;
+  split = {.kind = hash ? SplitKind::kHash : SplitKind::kRange, .by = column};
+  if (!spec.query.contains(kConditionMark)) return;
+  split.placeholder = kConditionMark;
+  // The query need not give the column, and then it cannot be sampled.
+  const Settings bounds = source.Child("partitionSettings");
+  if (hash || !bounds.Has("partitionLowerBound") || !bounds.Has("partitionUpperBound")) return;
+  split.kind = SplitKind::kStride;
+  split.lower = bounds.Text("partitionLowerBound");
+  split.upper = bounds.Text("partitionUpperBound");
+}
+
+void SplitByPartition(const Dataset& dataset, const Settings& source, SourceSpec& spec) {
+  const Json& names = source.Child("partitionSettings")["partitionNames"];
+  if (names.empty()) return;
+  std::vector<std::string> partitions;
+  for (const Json& name : names) {
+    partitions.push_back(TableName(dataset.service, "", IsUnknown(name) ? "unknown" : AsText(name), true));
+  }
+  if (spec.query.empty()) spec.query = fmt::format("SELECT * FROM {}", kPartitionNameMark);
+  if (spec.query.contains(kPartitionNameMark)) spec.query = EachPartition(spec.query, partitions);
+}
+
+}  // namespace
+
+std::string QueryOf(const Settings& source) {
+  const std::string query = source.FirstText({"sqlReaderQuery", "oracleReaderQuery", "query"});
+  return query.find_first_not_of(" \t\r\n") == std::string::npos ? "" : query;
+}
+
+std::string_view PartitionOptionOf(const Settings& source) {
+  const std::string_view option =
+      source.Choice(source.Has("partitionOptions") ? "partitionOptions" : "partitionOption",
+                    {"None", "DynamicRange", "PhysicalPartitionsOfTable", "Hash", "DataSlice"});
+  return option == "None" ? "" : option;
+}
+
+bool BoundsFilter(const Settings& source) {
+  return IsAmong(source.Text("type"), {"OracleSource", "AmazonRdsForOracleSource", "TeradataSource", "NetezzaSource"});
+}
+
+SourceSpec DescribeTable(const Dataset& dataset, const Settings& source, const Notes& note) {
+  SourceSpec spec{.location = dataset.service.location, .query = WithOneConditionMark(QueryOf(source))};
+  if (spec.query.empty() && source.Has("sqlReaderStoredProcedureName")) {
+    spec.query = ProcedureCall(dataset, source);
+    return spec;
+  }
+  const std::string_view option = PartitionOptionOf(source);
+  spec.waive_snapshot = !option.empty();
+  if (option == "DynamicRange" || option == "Hash") SplitByKey(source, option == "Hash", spec, note);
+  if (option == "PhysicalPartitionsOfTable") SplitByPartition(dataset, source, spec);
+  if (spec.split.placeholder.empty()) spec.query = Replaced(spec.query, kConditionMark, kAllRows);
+  if (spec.query.contains("?AdfRangePartition")) {
+    source.Fail(Unsupported("write the range as ?AdfRangePartitionColumnName <= ?AdfRangePartitionUpbound AND "
+                            "?AdfRangePartitionColumnName >= ?AdfRangePartitionLowbound"));
+  }
+  if (spec.query.empty()) spec.table = dataset.table;
+  if (spec.query.empty() && spec.table.empty()) {
+    source.Fail(Failure("dataset {} names no table, and the source has no query", dataset.name));
+  }
+  return spec;
+}
+
+Status NamePartitions(const Dataset& dataset, SourceSpec& spec, const ActivityCall& call) {
+  if (!spec.query.contains(kPartitionNameMark)) return Status::OK();
+  if (dataset.table.empty()) return Failure("{} needs partitionNames, or a table in the dataset", kPartitionNameMark);
+  std::vector<std::string> partitions;
+  if (spec.location.scheme() == "sqlite") {
+    partitions.push_back(sql::QuoteName(dataset.table));
+  } else {
+    RunContext context(call.stop);
+    ARROW_ASSIGN_OR_RAISE(const Connector* connector, ConnectorFor(spec.location));
+    ARROW_ASSIGN_OR_RAISE(const auto session, connector->open_session(spec.location, context));
+    ARROW_ASSIGN_OR_RAISE(const SqlOutcome outcome,
+                          session->Run("SELECT relid::text FROM pg_partition_tree($1::text::regclass) WHERE isleaf",
+                                       {{.value = {.text = dataset.table}}}));
+    for (const auto& row : outcome.result_sets.at(0).rows) partitions.push_back(row.at(0).text.value_or(""));
+    if (partitions.empty()) partitions.push_back(dataset.table);
+  }
+  spec.query = EachPartition(spec.query, partitions);
+  return Status::OK();
+}
+
+}  // namespace towline::adf
