@@ -36,6 +36,7 @@ dependencies:
   - libiconv
   - nlohmann_json
   - openssl
+  - re2
   - simdutf
   - snappy
   - xxhash

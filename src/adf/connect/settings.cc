@@ -39,7 +39,7 @@ bool Settings::Has(std::string_view name) const {
 }
 
 std::string Settings::Text(std::string_view name) const {
-  return IsUnknown((*this)[name]) ? "unknown" : AsText((*this)[name]);
+  return IsUnknown((*this)[name]) ? kUnknownText : AsText((*this)[name]);
 }
 
 std::string Settings::FirstText(std::initializer_list<std::string_view> names) const {
@@ -73,7 +73,7 @@ std::string_view Settings::Choice(std::string_view name, std::initializer_list<s
   for (const std::string_view choice : choices) {
     if (SameName(text, choice)) return choice;
   }
-  Fail(Unsupported("{} is {}; towline takes {}", name, Excerpt(text), fmt::join(choices, ", ")));
+  Fail(Unsupported("{} is {}; towline takes {}", name, Excerpt(text), fmt::join(choices.begin(), choices.end(), ", ")));
   return "";
 }
 

@@ -26,6 +26,9 @@ void Tell(Checker& checker, std::string_view path, const Status& status);
 Json WithUnknowns(const Json& value);
 bool IsUnknown(const Json& value);
 
+// The text of an unknown value.
+inline constexpr const char* kUnknownText = "(expression)";
+
 bool IsAmong(std::string_view name, std::initializer_list<std::string_view> names);
 
 // One object's settings. Those that are null, empty or unknown count as absent. The first error is kept for the end.

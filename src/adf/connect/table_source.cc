@@ -120,7 +120,7 @@ void SplitByPartition(const Dataset& dataset, const Settings& source, SourceSpec
   if (names.empty()) return;
   std::vector<std::string> partitions;
   for (const Json& name : names) {
-    partitions.push_back(TableName(dataset.service, "", IsUnknown(name) ? "unknown" : AsText(name), true));
+    partitions.push_back(TableName(dataset.service, "", IsUnknown(name) ? kUnknownText : AsText(name), true));
   }
   if (spec.query.empty()) spec.query = fmt::format("SELECT * FROM {}", kPartitionNameMark);
   if (spec.query.contains(kPartitionNameMark)) spec.query = EachPartition(spec.query, partitions);

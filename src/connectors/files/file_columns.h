@@ -2,7 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/source.h"
@@ -10,6 +12,14 @@
 #include "types/canonical.h"
 
 namespace towline::files {
+
+// What the folders named KEY=VALUE in a path say.
+struct Partition {
+  std::vector<std::string> names;
+  std::vector<std::optional<std::string>> values;
+};
+
+Partition PartitionOf(std::string_view relative_key);
 
 struct FileColumn {
   std::shared_ptr<arrow::Field> field;

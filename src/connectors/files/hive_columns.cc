@@ -13,10 +13,19 @@ namespace {
 
 constexpr std::string_view kNullFolder = "__HIVE_DEFAULT_PARTITION__";
 
-struct Partition {
-  std::vector<std::string> names;
-  std::vector<std::optional<std::string>> values;
-};
+// A guess is taken only where it writes every value back as it was: month=01 stays text.
+Column GuessType(const Column& text) {
+  if (text->null_count() == text->length()) return text;
+  for (const Type& type : {arrow::int64(), arrow::date32()}) {
+    const Result<Column> typed = CastExact(text, type);
+    if (!typed.ok()) continue;
+    const Result<Column> again = CastExact(*typed, arrow::utf8());
+    if (again.ok() && (*again)->Equals(text)) return *typed;
+  }
+  return text;
+}
+
+}  // namespace
 
 Partition PartitionOf(std::string_view relative_key) {
   Partition partition;
@@ -31,20 +40,6 @@ Partition PartitionOf(std::string_view relative_key) {
   }
   return partition;
 }
-
-// A guess is taken only where it writes every value back as it was: month=01 stays text.
-Column GuessType(const Column& text) {
-  if (text->null_count() == text->length()) return text;
-  for (const Type& type : {arrow::int64(), arrow::date32()}) {
-    const Result<Column> typed = CastExact(text, type);
-    if (!typed.ok()) continue;
-    const Result<Column> again = CastExact(*typed, arrow::utf8());
-    if (again.ok() && (*again)->Equals(text)) return *typed;
-  }
-  return text;
-}
-
-}  // namespace
 
 Result<FileColumn> TextColumn(const std::string& name, const std::vector<std::optional<std::string>>& values) {
   arrow::StringBuilder builder;
