@@ -10,7 +10,12 @@ namespace towline::adf {
 
 enum class ResourceKind { kPipeline, kDataset, kLinkedService, kTrigger, kDataFlow, kCredential };
 
+// "linked service"
+std::string_view NameOf(ResourceKind kind);
+
 struct Resource {
+  std::string place() const { return file + ": " + json_path; }
+
   ResourceKind kind = ResourceKind::kPipeline;
   std::string name;
   std::string file;       // For messages, with `json_path`.
@@ -29,6 +34,9 @@ struct Factory {
 
   // Ignores case. Fails where there is none, or it is broken.
   Result<const Resource*> Find(ResourceKind kind, std::string_view resource_name) const;
+
+  // A broken one too. Null where there is none.
+  const Resource* Lookup(ResourceKind kind, std::string_view resource_name) const;
 
   std::string name;
   Json global_parameters = Json::object();  // Values by name.

@@ -157,6 +157,16 @@ const Json* FindMember(const Json& object, std::string_view name) {
   return similar;
 }
 
+Json* FindMember(Json& object, std::string_view name) { return const_cast<Json*>(FindMember(std::as_const(object), name)); }
+
+void EraseMember(Json& object, std::string_view name) {
+  const Json* member = FindMember(object, name);
+  if (member == nullptr) return;
+  auto position = object.begin();
+  while (&*position != member) ++position;
+  object.erase(position);
+}
+
 const Json& Member(const Json& object, std::string_view name) {
   static const Json kNull;
   const Json* member = FindMember(object, name);

@@ -36,6 +36,9 @@ const Json& Member(const Json& object, std::initializer_list<std::string_view> p
 
 // For where a null member differs from none.
 const Json* FindMember(const Json& object, std::string_view name);
+Json* FindMember(Json& object, std::string_view name);
+
+void EraseMember(Json& object, std::string_view name);
 
 // Of evaluated settings. Each takes the value spelled as a string too, and gives `absent` for null and for "".
 Result<bool> AsBool(const Json& value, bool absent);

@@ -166,8 +166,7 @@ Status InspectInto(const Json& value, std::vector<Reference>& references) {
 Result<Json> EvaluateAt(const Json& value, const Scope& scope, std::string& path) {
   if (IsExpressionString(value)) {
     ARROW_ASSIGN_OR_RAISE(const Node node, ParseExpression(value.get_ref<const std::string&>()));
-    ARROW_ASSIGN_OR_RAISE(const Value result, Evaluator(scope).Evaluate(node));
-    return *result;
+    return Evaluate(node, scope);
   }
   if (const Json* wrapped = Wrapped(value)) return EvaluateAt(*wrapped, scope, path);
   if (!value.is_structured()) return value;
@@ -186,6 +185,11 @@ Result<Json> EvaluateAt(const Json& value, const Scope& scope, std::string& path
 }
 
 }  // namespace
+
+Result<Json> Evaluate(const Node& node, const Scope& scope) {
+  ARROW_ASSIGN_OR_RAISE(const Value result, Evaluator(scope).Evaluate(node));
+  return *result;
+}
 
 Result<Json> Evaluate(const Json& value, const Scope& scope) {
   std::string path;

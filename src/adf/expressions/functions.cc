@@ -14,6 +14,9 @@ Result<Json> Not(const Arguments& arguments) {
   return Json(!value);
 }
 
+// Ours: the loader puts it where a template leaves a value open, so that only using the value fails.
+Result<Json> Unresolved(const Arguments& arguments) { return BadUsage("{}", AsText(arguments[0])); }
+
 Result<Json> Equals(const Arguments& arguments) { return Json(Equal(arguments[0], arguments[1])); }
 
 template <typename Order>
@@ -39,6 +42,7 @@ constexpr Function kCoreFunctions[] = {
     {"and", 1, Function::kAny, nullptr, kAnd},
     {"or", 1, Function::kAny, nullptr, kOr},
     {"coalesce", 1, Function::kAny, nullptr, kCoalesce},
+    {"unresolved", 1, 1, Unresolved},
     {"not", 1, 1, Not},
     {"equals", 2, 2, Equals},
     {"greater", 2, 2, Compare<std::greater<>>},
@@ -84,6 +88,12 @@ Result<bool> Arguments::Boolean(size_t index) const {
 
 Status Arguments::Mismatch(size_t index, std::string_view expected) const {
   return BadData("argument {} must be {}, but is {}", index + 1, expected, Described(*values_[index]));
+}
+
+std::string Quoted(std::string_view text) {
+  std::string quoted = "'";
+  for (const char c : text) quoted.append(c == '\'' ? 2 : 1, c);
+  return quoted + "'";
 }
 
 std::string_view Described(const Json& value) {

@@ -57,6 +57,9 @@ std::span<const Function> DateFunctions();
 std::span<const Function> NumberFunctions();
 std::span<const Function> TextFunctions();
 
+// As an expression writes this text.
+std::string Quoted(std::string_view text);
+
 // "a string", "an array", "null".
 std::string_view Described(const Json& value);
 

@@ -5,8 +5,6 @@
 #include <cmath>
 #include <utility>
 
-#include "adf/expressions/functions.h"
-
 namespace towline::adf {
 namespace {
 
@@ -31,7 +29,7 @@ std::string ArgumentCounts(const Function& function) {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : text_(text) {}
+  Parser(std::string_view text, FunctionFinder find) : text_(text), find_(find) {}
 
   Result<Node> Whole() {
     if (text_.starts_with("@@") || text_.starts_with("@{") || !text_.starts_with('@')) return Interpolation();
@@ -109,7 +107,7 @@ class Parser {
   Result<Node> Call(std::string_view name, size_t start, int depth) {
     Node node;
     node.kind = Node::Kind::kCall;
-    node.function = FindFunction(name);
+    node.function = find_(name);
     if (node.function == nullptr) {
       at_ = start;
       if (name.starts_with('@')) return Error("@ does not belong inside an expression");
@@ -185,6 +183,7 @@ class Parser {
   Status Error(std::string_view message) const { return BadUsage("expression, at character {}: {}", at_ + 1, message); }
 
   std::string_view text_;
+  FunctionFinder find_;
   size_t at_ = 0;
 };
 
@@ -192,6 +191,6 @@ class Parser {
 
 bool IsExpression(std::string_view text) { return (text.size() > 1 && text[0] == '@') || text.contains("@{"); }
 
-Result<Node> ParseExpression(std::string_view text) { return Parser(text).Whole(); }
+Result<Node> ParseExpression(std::string_view text, FunctionFinder find) { return Parser(text, find).Whole(); }
 
 }  // namespace towline::adf

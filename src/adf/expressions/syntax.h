@@ -5,11 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include "adf/json.h"
+#include "adf/expressions/functions.h"
 
 namespace towline::adf {
 
-struct Function;
+using FunctionFinder = const Function* (*)(std::string_view name);
 
 struct Node {
   enum class Kind {
@@ -30,6 +30,9 @@ struct Node {
 bool IsExpression(std::string_view text);
 
 // Of a whole JSON string, with its "@" or "@{...}". Checks the functions' names and numbers of arguments.
-Result<Node> ParseExpression(std::string_view text);
+// ARM templates have the same grammar and other functions.
+Result<Node> ParseExpression(std::string_view text, FunctionFinder find = FindFunction);
+
+Result<Json> Evaluate(const Node& node, const Scope& scope);
 
 }  // namespace towline::adf
