@@ -32,7 +32,7 @@ target_compile_options(towline_settings INTERFACE -Wall -Wextra -Wshadow -Werror
 target_link_options(towline_settings INTERFACE -Wl,--as-needed)
 target_link_libraries(towline_settings INTERFACE
   Arrow::arrow_shared Parquet::parquet_shared FastFloat::fast_float fmt::fmt hwy::hwy nlohmann_json::nlohmann_json
-  OpenSSL::SSL ${libraries} ${CMAKE_DL_LIBS})
+  OpenSSL::SSL OpenSSL::Crypto ${libraries} ${CMAKE_DL_LIBS})
 
 # Unit tests sit beside the code, as *_test.cc.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)

@@ -160,8 +160,15 @@ void AddCopyOptions(CLI::App& command, Flags& flags, Invocation& invocation) {
 
   Group target(command, "Where it goes");
   target.Add("to-table", "NAME", flags.to_table, "The target's table (default: the source's name)");
-  target.Add("mode", "MODE", flags.mode, "create (default: refuses a target that holds data), append, replace or sync")
-      ->check(CLI::IsMember({"create", "append", "replace", "sync"}));
+  target
+      .Add("mode", "MODE", flags.mode,
+           "create (default: refuses a target that holds data), append, replace, upsert or sync")
+      ->check(CLI::IsMember({"create", "append", "replace", "upsert", "sync"}));
+  target.Add("key", "COLS", flags.key, "The columns that --mode upsert matches rows by (default: the primary key)");
+  target.Add("bad-rows", "PATH", flags.bad_rows,
+             "Set aside rows that cannot be copied, in this CSV file with the reasons");
+  target.Add("max-bad-rows", "N", flags.max_bad_rows, "Set aside up to this many, and fail at one more")
+      ->check(Between(0));
   target.Add("max-rows-per-file", "N", flags.max_file_rows, "For a folder of part files")->check(Between(1));
   target.Add("max-file-size", "SIZE", flags.max_file_size, "Likewise, such as 100MB or 1GiB");
   target.Flag("dry-run", flags.dry_run, "Show what would be done, and change nothing");

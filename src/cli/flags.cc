@@ -5,6 +5,7 @@
 #include <map>
 
 #include "stores/connections.h"
+#include "cli/bad_rows_file.h"
 #include "cli/units.h"
 #include "connectors/files/files.h"
 #include "connectors/registry.h"
@@ -209,6 +210,10 @@ Status ApplyFlags(const Flags& flags, Invocation& invocation) {
   if (flags.mode == "append") spec.target.mode = Mode::kAppend;
   if (flags.mode == "replace") spec.target.mode = Mode::kReplace;
   if (flags.mode == "sync") spec.target.mode = Mode::kSync;
+  if (flags.mode == "upsert") spec.target.mode = Mode::kUpsert;
+  for (const std::string& item : ItemsOf(flags.key)) spec.target.keys.push_back(NameOf(item));
+  if (flags.bad_rows || flags.max_bad_rows) spec.bad_rows = BadRowsSpec{.limit = flags.max_bad_rows};
+  if (flags.bad_rows) ARROW_RETURN_NOT_OK(LogBadRowsTo(*flags.bad_rows, *spec.bad_rows));
   ARROW_ASSIGN_OR_RAISE(spec.renames, PairsOf<Rename>(flags.map, "--map OLD=NEW"));
   ARROW_ASSIGN_OR_RAISE(spec.retypes, PairsOf<Retype>(flags.type, "--type COLUMN=TYPE"));
   for (const std::string& typed : flags.add_column) {

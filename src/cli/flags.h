@@ -46,6 +46,9 @@ struct Flags {
   std::string query;
   std::string to_table;
   std::string mode = "create";
+  std::vector<std::string> key;
+  std::optional<std::string> bad_rows;
+  std::optional<int64_t> max_bad_rows;
   std::vector<std::string> select;
   std::optional<std::string> where;
   std::optional<int64_t> limit;

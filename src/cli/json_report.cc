@@ -62,7 +62,7 @@ void PrintJson(const Report& report, const std::deque<PlannedChange>& changes, s
                         {"dry_run", report.dry_run},
                         {"rows_read", report.rows_read},
                         {"rows_written", report.rows_written},
-                        {"rows_skipped", 0},
+                        {"rows_skipped", report.rows_skipped},
                         {"files_read", report.files_read},
                         {"files_written", report.files_written},
                         {"files_unchanged", report.files_unchanged},

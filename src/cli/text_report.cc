@@ -42,6 +42,7 @@ std::string SummaryOf(const Report& report) {
   std::string text =
       fmt::format("Copied {} in {} ({} rows/s){}.\n", Counted(report.rows_written, "row"), Duration(report.seconds),
                   Short(static_cast<double>(report.rows_written) / report.seconds), files.empty() ? "" : ": " + files);
+  if (report.rows_skipped > 0) text += fmt::format("Set aside {}.\n", Counted(report.rows_skipped, "bad row"));
   if (report.splits.size() < 2 || report.rows_read == 0) return text;
   const int64_t largest = std::ranges::max_element(report.splits, {}, &SplitReport::rows)->rows;
   return text + fmt::format("{} on {}, the largest with {:.1f}% of the rows: {}.\n",

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/mapping.h"
 #include "types/match.h"
 #include "types/names.h"
 
@@ -30,6 +31,10 @@ Result<SourceHints> HintsFor(const CopySpec& spec, const SinkTraits& target) {
   };
 
   SourceHints hints{.text_target = target.text_target, .settle_types = !target.revocable};
+  if (!spec.mapping.empty()) {
+    ARROW_RETURN_NOT_OK(HintMappedTypes(spec, target, hints));
+    return hints;
+  }
   std::vector<std::string> retyped;
   for (const Retype& retype : spec.retypes) {
     retyped.push_back(source_name(retype.column));
@@ -89,7 +94,10 @@ Result<Reshape> ShapeColumns(const std::shared_ptr<arrow::Schema>& schema, const
                           At("--select", MatchColumns(schema->field_names(), select, "the source")));
     reshape.Select(selected);
   }
-  const std::vector<std::string> old_names = reshape.schema()->field_names();
+  std::vector<std::string> old_names = reshape.schema()->field_names();
+  if (!spec.mapping.empty()) {
+    ARROW_ASSIGN_OR_RAISE(old_names, ApplyMapping(spec.mapping, reshape));
+  }
   ARROW_ASSIGN_OR_RAISE(const auto renamed,
                         At("--map", MatchColumns(old_names, NamesOf(spec.renames, &Rename::from), "the source")));
   for (size_t i = 0; i < renamed.size(); ++i) reshape.Rename(renamed[i], spec.renames[i].to);

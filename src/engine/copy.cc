@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "core/bad_rows.h"
 #include "engine/columns.h"
+#include "engine/mapping.h"
+#include "engine/memory_sink.h"
 #include "engine/route.h"
 #include "engine/row_filter.h"
 #include "engine/stopwatch.h"
@@ -18,13 +21,20 @@ constexpr int64_t kOrderedTextSplitBytes = 4 << 20;
 // One copy, from opening both ends to the commit.
 class Job {
  public:
-  Job(const CopySpec& spec, Progress& progress, RunContext& context)
-      : spec_(spec), progress_(progress), context_(context) {}
+  // With `memory`, the rows go there and the spec names no target.
+  Job(CopySpec spec, Progress& progress, RunContext& context, RowsInMemory* memory = nullptr)
+      : spec_(std::move(spec)), progress_(progress), context_(context), memory_(memory) {
+    if (spec_.bad_rows) context_.set_bad_rows(&bad_rows_.emplace(*spec_.bad_rows));
+  }
 
   Status Open() {
     ARROW_ASSIGN_OR_RAISE(route_, FindRoute(spec_));
     if (route_.whole_files()) return OpenTreeEnds();
-    if (route_.to != nullptr) ARROW_RETURN_NOT_OK(OpenSink());
+    if (route_.to != nullptr || memory_ != nullptr) ARROW_RETURN_NOT_OK(OpenSink());
+    ARROW_ASSIGN_OR_RAISE(spec_.mapping, PlaceInTarget(spec_.mapping, traits_));
+    // Of two rows with one key the first is kept, and which that is must not be left to chance.
+    const bool has_constraints = traits_.existing || !spec_.target.pre_script.empty();
+    if (bad_rows_ && has_constraints && route_.to->database && !traits_.ordered) route_.workers = 1;
     return OpenSource();
   }
 
@@ -67,7 +77,13 @@ class Job {
       // A source that cannot start again has said what to do in its first error.
       if (!widened.ok()) return FaultOf(widened) == Fault::kFatal && !CanReadAgain() ? receipts.status() : widened;
       ARROW_RETURN_NOT_OK(OpenSink());
+      if (bad_rows_) bad_rows_->Clear();
       receipts = Stage(report);
+    }
+    if (bad_rows_) {
+      report.rows_read += bad_rows_->never_emitted();
+      report.rows_skipped = bad_rows_->count();
+      ARROW_RETURN_NOT_OK(receipts.status() & bad_rows_->WriteLog());
     }
     ARROW_RETURN_NOT_OK(receipts);
 
@@ -77,7 +93,7 @@ class Job {
     // A move goes on after its files are published.
     if (spec_.tree.move && !spec_.dry_run) report.left_as_it_was = false;
     ARROW_ASSIGN_OR_RAISE(const Published published, sink_->Commit(*receipts));
-    report.rows_written = report.rows_read;
+    report.rows_written = report.rows_read - report.rows_skipped;
     report.files_written = published.files;
     report.bytes_written = published.bytes;
     return Status::OK();
@@ -85,6 +101,7 @@ class Job {
 
  private:
   Status OpenTreeEnds() {
+    if (spec_.target.mode == Mode::kOverwrite && route_.tree != TreeKind::kFolder) spec_.target.mode = Mode::kReplace;
     sink_context_.emplace(&context_);
     ARROW_ASSIGN_OR_RAISE(Tree tree, OpenTree(spec_, route_.tree, progress_.tree, context_));
     source_ = std::move(tree.source);
@@ -96,8 +113,12 @@ class Job {
 
   Status OpenSink() {
     sink_context_.emplace(&context_);
-    ARROW_ASSIGN_OR_RAISE(sink_,
-                          route_.to->open_sink(spec_.target, route_.from->source_name(spec_.source), *sink_context_));
+    if (memory_ != nullptr) {
+      sink_ = MemorySink(*memory_);
+    } else {
+      ARROW_ASSIGN_OR_RAISE(sink_,
+                            route_.to->open_sink(spec_.target, route_.from->source_name(spec_.source), *sink_context_));
+    }
     traits_ = sink_->traits();
     return Status::OK();
   }
@@ -105,6 +126,7 @@ class Job {
   Status OpenSource() {
     ARROW_ASSIGN_OR_RAISE(SourceHints hints, HintsFor(spec_, traits_));
     SourceSpec source = spec_.source;
+    if (!spec_.mapping.empty()) source.select = MappedNames(spec_.mapping);
     std::erase_if(source.select, [&](const std::string& name) { return IsAdded(name); });
     if (FiltersHere()) {
       // The filter compares values, not their text, and may name columns that are not selected.
@@ -151,7 +173,9 @@ class Job {
 
   Result<std::vector<Receipt>> Stage(Report& report) {
     ARROW_ASSIGN_OR_RAISE(const RowSteps steps, MakeSteps());
-    const std::string wire_format = spec_.retypes.empty() && spec_.constants.empty() ? source_->wire_format() : "";
+    const bool untouched = spec_.retypes.empty() && spec_.constants.empty() && !bad_rows_ &&
+                           MappedNames(spec_.mapping).size() == spec_.mapping.size();
+    const std::string wire_format = untouched ? source_->wire_format() : "";
     if (!wire_format.empty() && sink_->AcceptsWire(wire_format, *steps.reshape.schema())) source_->UseWire();
     ARROW_ASSIGN_OR_RAISE(Plan plan, MakePlan());
     report.method = plan.method;
@@ -164,9 +188,11 @@ class Job {
                        progress_, report);
   }
 
-  const CopySpec& spec_;
+  CopySpec spec_;
   Progress& progress_;
   RunContext& context_;
+  RowsInMemory* memory_;
+  std::optional<BadRows> bad_rows_;
   std::optional<RunContext> sink_context_;
   Route route_;
   SinkTraits traits_;
@@ -218,6 +244,19 @@ Report Copy(const CopySpec& spec, const std::stop_token& interrupt, Progress& pr
   report.notes = context.notes();
   report.seconds = stopwatch.seconds();
   return report;
+}
+
+Result<RowsInMemory> ReadRows(const SourceSpec& source, const std::stop_token& interrupt) {
+  RunContext context(interrupt);
+  RowsInMemory rows;
+  ARROW_RETURN_NOT_OK(Guarded(interrupt, [&] {
+    Progress unwatched;
+    Report unread;
+    Job job({.source = source, .parallel = 1}, unwatched, context, &rows);
+    ARROW_RETURN_NOT_OK(job.Open());
+    return job.Run(unread);
+  }));
+  return rows;
 }
 
 Result<PlanReport> PlanCopy(const CopySpec& spec, const std::stop_token& interrupt) {

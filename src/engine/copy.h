@@ -1,8 +1,11 @@
 // The engine's front door: every front end calls these.
 #pragma once
 
+#include <memory>
 #include <stop_token>
+#include <vector>
 
+#include "core/batch.h"
 #include "core/spec.h"
 #include "engine/report.h"
 
@@ -16,5 +19,13 @@ Result<bool> IsTreeCopy(const CopySpec& spec);
 
 // What Copy would do. The target may be left empty. Changes nothing.
 Result<PlanReport> PlanCopy(const CopySpec& spec, const std::stop_token& interrupt);
+
+struct RowsInMemory {
+  std::shared_ptr<arrow::Schema> schema;
+  std::vector<Rows> batches;
+};
+
+// The source's rows, in its order. Its `limit` bounds the memory.
+Result<RowsInMemory> ReadRows(const SourceSpec& source, const std::stop_token& interrupt);
 
 }  // namespace towline

@@ -46,9 +46,18 @@ Status CheckSource(const SourceSpec& source, const Connector& connector) {
 
 Status CheckTargetOptions(const CopySpec& spec, const Route& route) {
   const TargetSpec& target = spec.target;
+  if (!target.keys.empty() && target.mode != Mode::kUpsert) return BadUsage("--key goes with --mode upsert");
   if (route.to->database) {
-    if (target.file == FileOptions() && !target.max_file_rows && !target.max_file_bytes) return Status::OK();
+    const bool names_files = !target.file_prefix.empty() || !target.file_extension.empty();
+    if (target.file == FileOptions() && !target.max_file_rows && !target.max_file_bytes && !names_files &&
+        target.mode != Mode::kOverwrite) {
+      return Status::OK();
+    }
     return BadUsage("{} is not a file, so file options do not apply to it", target.location.display());
+  }
+  if (target.mode == Mode::kUpsert) return BadUsage("--mode upsert is for a database target");
+  if (!target.pre_script.empty() || target.must_exist) {
+    return BadUsage("{} is not a database, so it has no tables and runs no script", target.location.display());
   }
   if (!target.table.empty()) return BadUsage("--to-table is for a database target");
   if (target.mode != Mode::kReplace || route.whole_files()) return Status::OK();
@@ -114,13 +123,8 @@ Result<int> MostWorkers(const CopySpec& spec, const Route& route) {
 }  // namespace
 
 Result<Route> FindRoute(const CopySpec& spec) {
-  const TargetSpec& to = spec.target;
-  const FileOptions& read = spec.source.file;
-  if (to.mode == Mode::kUpsert || to.mode == Mode::kOverwrite || !to.file_prefix.empty() ||
-      !to.file_extension.empty() || !to.pre_script.empty() || to.must_exist || to.file.quote_all_text ||
-      read.all_text || !read.unnamed_prefix.empty() || !spec.source.split.placeholder.empty() ||
-      !spec.mapping.empty() || spec.bad_rows) {
-    return BadUsage("this copy has a setting that is not implemented");
+  if (!spec.mapping.empty() && !(spec.source.select.empty() && spec.renames.empty())) {
+    return BadUsage("a mapping does not go with --select or --map");
   }
   Route route;
   ARROW_ASSIGN_OR_RAISE(route.from, ConnectorFor(spec.source.location));

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 
+#include "connectors/sift.h"
 #include "engine/row_filter.h"
 #include "engine/scheduler.h"
 #include "engine/stopwatch.h"
@@ -65,8 +66,9 @@ class Crew {
     entry->second.seconds += done.seconds;
   }
 
-  void AddReceipt(Receipt receipt) {
+  void AddReceipt(Receipt receipt, int64_t withheld_rows) {
     const std::scoped_lock lock(mutex_);
+    withheld_rows_ += withheld_rows;
     receipts_.push_back(std::move(receipt));
   }
 
@@ -86,7 +88,7 @@ class Crew {
     ARROW_RETURN_NOT_OK(error_);
     ARROW_RETURN_NOT_OK(transfer_.context.CheckStop());
     ARROW_RETURN_NOT_OK(CheckSourceWasCovered());
-    ARROW_RETURN_NOT_OK(CheckReceipts(report.rows_read));
+    ARROW_RETURN_NOT_OK(CheckReceipts(report.rows_read - withheld_rows_));
     return std::move(receipts_);
   }
 
@@ -132,6 +134,7 @@ class Crew {
   Status error_;
   std::map<int64_t, SplitReport> splits_;
   std::vector<Receipt> receipts_;
+  int64_t withheld_rows_ = 0;  // Set aside before a Writer saw them.
 };
 
 // Carries pieces from read to write on one thread.
@@ -226,10 +229,22 @@ class Worker {
     Count(scanned, rows->num_rows());
     if (rows->num_rows() > 0) {
       ARROW_ASSIGN_OR_RAISE(rows, constants_.Apply(rows));
-      ARROW_ASSIGN_OR_RAISE(rows, transfer_.steps.reshape.Apply(rows));
-      ARROW_RETURN_NOT_OK(writer_->Write(rows));
+      ARROW_RETURN_NOT_OK(ReshapeAndWrite(rows));
     }
     return limit_reached_ ? Stopped() : Status::OK();
+  }
+
+  Status ReshapeAndWrite(const Rows& rows) {
+    BadRows* bad_rows = transfer_.context.bad_rows();
+    const auto carry = [&](const Rows& some) -> Status {
+      ARROW_ASSIGN_OR_RAISE(const Rows shaped, transfer_.steps.reshape.Apply(some));
+      // A Writer that has failed cannot go on, so it sets rows aside itself or not at all.
+      return bad_rows != nullptr ? NotOfARow(writer_->Write(shaped)) : writer_->Write(shaped);
+    };
+    if (bad_rows == nullptr) return carry(rows);
+    ARROW_ASSIGN_OR_RAISE(const int64_t set_aside, Sift(rows, transfer_.source.name(), carry, *bad_rows));
+    unsealed_bad_rows_ += set_aside;
+    return Status::OK();
   }
 
   void Count(int64_t scanned, int64_t kept) {
@@ -240,7 +255,7 @@ class Worker {
 
   void Hand(Receipt receipt) {
     receipt.pieces = std::exchange(unsealed_pieces_, {});
-    crew_.AddReceipt(std::move(receipt));
+    crew_.AddReceipt(std::move(receipt), std::exchange(unsealed_bad_rows_, 0));
   }
 
   Crew& crew_;
@@ -251,6 +266,7 @@ class Worker {
   std::unique_ptr<Writer> writer_;
   std::unique_ptr<RowFilter> filter_;
   std::vector<int64_t> unsealed_pieces_;
+  int64_t unsealed_bad_rows_ = 0;
   int64_t rows_ = 0;
   int64_t piece_rows_ = 0;
   bool limit_reached_ = false;

@@ -30,6 +30,9 @@ struct DestinationSpec {
   bool folder = false;
   bool replacing = false;  // Else a single file must be new or empty, and a folder's files join those that are there.
   std::string content_type;
+
+  // A folder's files take the places of those with their names, one by one. Other copies may write there meanwhile.
+  bool overwriting = false;
 };
 
 Result<std::unique_ptr<Destination>> BeginLocal(const DestinationSpec& spec, RunContext& context);

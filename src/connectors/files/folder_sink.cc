@@ -26,11 +26,13 @@ class PartFolder final : public Sink {
     SinkTraits traits = output_.traits();
     traits.atomic_unit =
         IsLocal(output_.spec.location) ? "the whole folder" : "each file, once all are uploaded, and the manifest last";
+    if (output_.spec.mode == Mode::kOverwrite) traits.atomic_unit = "each file, once all are written";
     return traits;
   }
 
   Status Begin(const std::shared_ptr<arrow::Schema>& schema) override {
     extension_ = fmt::format(".{}{}", output_.format->extensions.front(), ExtensionOf(output_.whole_file));
+    if (!output_.spec.file_extension.empty()) extension_ = output_.spec.file_extension;
     return output_.Begin(schema, context_);
   }
 
@@ -83,8 +85,10 @@ class PartFolder final : public Sink {
     }
 
     Status StartPart() {
-      const std::string name =
-          fmt::format("part-{:05}-{}{}", sink_.parts_++, sink_.context_.run_id(), sink_.extension_);
+      const int number = sink_.parts_++;
+      const std::string name = spec_.file_prefix.empty()
+                                   ? fmt::format("part-{:05}-{}{}", number, sink_.context_.run_id(), sink_.extension_)
+                                   : fmt::format("{}_{:05}{}", spec_.file_prefix, number, sink_.extension_);
       receipt_.staged += (receipt_.staged.empty() ? "" : " ") + name;
       ARROW_ASSIGN_OR_RAISE(stream_, output_.destination->Create(name));
       ARROW_ASSIGN_OR_RAISE(stream_, Compressing(stream_, output_.whole_file, name));

@@ -33,7 +33,7 @@ class RemoteDestination final : public Destination {
   }
 
   Result<std::shared_ptr<arrow::io::OutputStream>> Create(const std::string& name) override {
-    const bool overwrites = before_ && (spec_.replacing || before_->bytes == 0);
+    const bool overwrites = spec_.overwriting || (before_ && (spec_.replacing || before_->bytes == 0));
     const std::scoped_lock lock(mutex_);
     return uploads_.emplace_back(std::make_shared<UploadStream>(
         place_.store, place_.key + name, Attributes{.headers = {{"content-type", spec_.content_type}}},
@@ -45,7 +45,10 @@ class RemoteDestination final : public Destination {
     // From here on an interrupt would leave half a table, so it has to wait.
     on_stop_.reset();
     ARROW_RETURN_NOT_OK(context_.CheckStop());
-    return spec_.folder ? PublishFolder() : PublishFile();
+    if (!spec_.overwriting) return spec_.folder ? PublishFolder() : PublishFile();
+    // Removing a file after an error would not bring back the one that it replaced.
+    for (const auto& upload : uploads_) ARROW_RETURN_NOT_OK(upload->Publish());
+    return Status::OK();
   }
 
  private:

@@ -40,6 +40,19 @@ std::string ContentTypeOf(const Format& format, const FileOptions& options) {
   return format.lines ? "application/x-ndjson" : "application/json";
 }
 
+Status CheckPartNames(const TargetSpec& spec) {
+  const std::string own = spec.file_prefix + spec.file_extension;
+  if (own.empty()) return Status::OK();
+  if (!IsFolderTarget(spec.location))
+    return BadUsage("a prefix or extension for part files needs a folder as the target");
+  if (own.contains('/') || own.contains('\0')) {
+    return BadUsage("the prefix and extension of part files cannot hold a / or a NUL, as {} does", Excerpt(own));
+  }
+  if (spec.file_prefix.empty() || spec.mode == Mode::kCreate || spec.mode == Mode::kOverwrite) return Status::OK();
+  return BadUsage(
+      "part files with a prefix have the same names on every run, so they can only be created or overwritten");
+}
+
 Status SettleOptions(TableOutput& output) {
   TargetSpec& spec = output.spec;
   const std::string& url = spec.location.display();
@@ -50,15 +63,19 @@ Status SettleOptions(TableOutput& output) {
   if (!IsFolderTarget(spec.location) && (spec.max_file_rows || spec.max_file_bytes)) {
     return BadUsage("--max-rows-per-file and --max-file-size need a folder: a target that ends in /");
   }
+  ARROW_RETURN_NOT_OK(CheckPartNames(spec));
   ARROW_RETURN_NOT_OK(CheckOptionsApply(format, spec.file));
   spec.file.format = format.name;
-  const std::string_view codec = CodecOfPath(url);
+  // In Data Factory, whose mode this is, a file's name says nothing of its codec.
+  const std::string_view name =
+      spec.mode == Mode::kOverwrite && !spec.file.compression.empty() ? "" : std::string_view(url);
+  const std::string_view codec = CodecOfPath(name);
   if (!format.text) {
     if (codec.empty()) return Status::OK();
     return BadUsage("{} compresses its own pages; leave the codec out of the name {}", format.name, url);
   }
   if (spec.file.compression.empty()) spec.file.compression = codec;
-  ARROW_ASSIGN_OR_RAISE(output.whole_file, CompressionOfTarget(url, spec.file.compression));
+  ARROW_ASSIGN_OR_RAISE(output.whole_file, CompressionOfTarget(name, spec.file.compression));
   if (spec.mode != Mode::kAppend || IsFolderTarget(spec.location) || CanBeContinued(output.whole_file)) {
     return Status::OK();
   }
@@ -69,7 +86,8 @@ Status SettleOptions(TableOutput& output) {
 
 SinkTraits TableOutput::traits() const {
   return {.existing = existing && !format->delimited ? existing->schema : nullptr,
-          .text_target = format->delimited && !spec.file.decimal && spec.file.date_format.empty()};
+          .text_target =
+              format->delimited && !spec.file.decimal && spec.file.date_format.empty() && !spec.file.quote_all_text};
 }
 
 Status TableOutput::Begin(const std::shared_ptr<arrow::Schema>& schema, RunContext& context) {
@@ -83,8 +101,10 @@ Status TableOutput::Begin(const std::shared_ptr<arrow::Schema>& schema, RunConte
     request.options.crlf = existing->crlf;
   }
   ARROW_ASSIGN_OR_RAISE(encoding, format->make_encoding(request, context));
-  const DestinationSpec where{spec.location, folder, spec.mode == Mode::kReplace || continues_file,
-                              ContentTypeOf(*format, spec.file)};
+  const bool overwrites = spec.mode == Mode::kOverwrite;
+  const DestinationSpec where{spec.location, folder,
+                              spec.mode == Mode::kReplace || continues_file || (overwrites && !folder),
+                              ContentTypeOf(*format, spec.file), overwrites && folder};
   return (IsLocal(spec.location) ? BeginLocal(where, context) : BeginRemote(where, context)).Value(&destination);
 }
 

@@ -183,6 +183,17 @@ Status Connection::Send(const std::string& sql) {
   return Flush();
 }
 
+Status Connection::SendBound(const std::string& sql, const std::vector<Oid>& types,
+                             const std::vector<const char*>& values) {
+  if (busy_) return Lost("an earlier statement was cut short");
+  if (PQsendQueryParams(handle_, sql.c_str(), static_cast<int>(values.size()), types.data(), values.data(), nullptr,
+                        nullptr, /*resultFormat=*/0) == 0) {
+    return Lost(PQerrorMessage(handle_));
+  }
+  busy_ = true;
+  return Flush();
+}
+
 Status Connection::Flush() {
   for (int pending; (pending = PQflush(handle_)) != 0;) {
     if (pending < 0) return Lost(PQerrorMessage(handle_));

@@ -96,6 +96,8 @@ class Connection {
   // libpq's own calls, made to wait as the above.
   using ResultHandle = std::unique_ptr<PGresult, decltype(&PQclear)>;
   Status Send(const std::string& sql);
+  // One statement. A type of 0 is left to the server, and a null value is NULL.
+  Status SendBound(const std::string& sql, const std::vector<Oid>& types, const std::vector<const char*>& values);
   Status Flush();
   Status AwaitInput(std::string_view awaited);
   Result<ResultHandle> NextResult();  // Null after the last. A failed statement is an error, once all are taken.

@@ -1,10 +1,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "connectors/postgres/load.h"
 #include "connectors/postgres/new_table.h"
 #include "connectors/sql/text.h"
+#include "connectors/sql/upsert.h"
 
 namespace towline::postgres {
 namespace {
@@ -31,6 +33,7 @@ class DirectLoad final : public Load {
     }
     if (target_.spec.mode == Mode::kReplace) ARROW_RETURN_NOT_OK(RemoveOldRows());
     through_temporary_ |= table_.row_security;  // COPY does not apply policies.
+    through_temporary_ |= target_.spec.mode == Mode::kUpsert;
     if (!through_temporary_) return Status::OK();
     std::vector<TableColumn> columns = target_.columns;
     for (TableColumn& column : columns) column.not_null = false;
@@ -39,11 +42,15 @@ class DirectLoad final : public Load {
   }
 
   std::string CopyStatement() const override {
-    return CopyFromStatement(target_, through_temporary_ ? std::string(kTemporaryTable) : name_, truncated_);
+    // Bad rows are found under savepoints, where rows cannot be frozen.
+    const bool freeze = truncated_ && target_.context.bad_rows() == nullptr;
+    return CopyFromStatement(target_, through_temporary_ ? std::string(kTemporaryTable) : name_, freeze);
   }
 
   Status Publish(int64_t rows) override {
-    if (through_temporary_) ARROW_RETURN_NOT_OK(InsertFromTemporary(rows));
+    if (through_temporary_) {
+      ARROW_RETURN_NOT_OK(target_.spec.mode == Mode::kUpsert ? MergeFromTemporary(rows) : InsertFromTemporary(rows));
+    }
     // A sequence does not roll back, so all that can fail comes first.
     ARROW_RETURN_NOT_OK(connection_.Execute("SET CONSTRAINTS ALL IMMEDIATE"));
     return AdvanceSequences();
@@ -67,7 +74,9 @@ class DirectLoad final : public Load {
     through_temporary_ = facts.flag(0);
     if (through_temporary_) return Status::OK();
     const bool large = facts.number(2) >= kLeastBytesToTruncate;
-    if (facts.flag(1) && (large || !facts.flag(3))) {
+    // Older snapshots see a truncated table as empty unless its new rows are frozen.
+    const bool may_freeze = target_.context.bad_rows() == nullptr;
+    if (facts.flag(1) && ((large && may_freeze) || !facts.flag(3))) {
       // A reader that holds the table may be our own source. TRUNCATE and COPY FREEZE need the same subtransaction.
       const Status locked =
           connection_.Execute(fmt::format("SAVEPOINT locking; LOCK {} NOWAIT; RELEASE locking", name_));
@@ -76,6 +85,28 @@ class DirectLoad final : public Load {
     }
     if (truncated_ && large) target_.context.Note(fmt::format("readers of {} wait while it is replaced", name_));
     return connection_.Execute((truncated_ ? "TRUNCATE " : "DELETE FROM ") + name_);
+  }
+
+  // A lock and not ON CONFLICT, since the keys need no unique index.
+  Status MergeFromTemporary(int64_t rows) {
+    ARROW_RETURN_NOT_OK(
+        connection_.Execute(fmt::format("ANALYZE {}; LOCK {} IN SHARE ROW EXCLUSIVE MODE", kTemporaryTable, name_)));
+    const auto query = [this](const std::string& text) -> Result<std::vector<sql::TextRow>> {
+      ARROW_ASSIGN_OR_RAISE(const Reply reply, connection_.Query(text));
+      return reply.rows | std::views::transform(&Row::values) | std::ranges::to<std::vector>();
+    };
+    const auto change = [this](const std::string& text) -> Result<int64_t> {
+      ARROW_ASSIGN_OR_RAISE(const Reply reply, connection_.Query(text));
+      return reply.affected_rows;
+    };
+    return sql::Merge({.table = name_,
+                       .staging = std::string(kTemporaryTable),
+                       .columns = NamesOf(target_.columns),
+                       .keys = target_.keys,
+                       .rows = rows,
+                       .before_select = "OVERRIDING SYSTEM VALUE",
+                       .query = query,
+                       .change = change});
   }
 
   // A foreign key is checked when a statement ends, so the old rows go and the new ones come in one statement.

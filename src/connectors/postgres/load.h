@@ -20,6 +20,7 @@ struct LoadTarget {
   std::string begin;                 // Starts a transaction with our settings.
   std::vector<TableColumn> columns;  // Those that are loaded, in the order of the COPY.
   bool binary = false;
+  std::vector<std::string> keys;  // For an upsert.
 };
 
 // A load that is destroyed before the commit leaves nothing.
@@ -34,7 +35,7 @@ class Load {
   virtual Status Prepare() = 0;
   virtual std::string CopyStatement() const = 0;
 
-  // Does all but COMMIT, once the COPYs have stored `rows`.
+  // Does all but COMMIT, once the COPYs are done. `rows` came on the Sink's connection.
   virtual Status Publish(int64_t rows) = 0;
   virtual void MarkCommitted() {}
 };

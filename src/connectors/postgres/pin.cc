@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "connectors/sql/placeholder.h"
 #include "connectors/sql/text.h"
 
 namespace towline::postgres {
@@ -50,7 +51,7 @@ Status Pin::FindSource() {
                            spec_.allow_row_security ? "on" : "off");
   if (!spec_.where.empty()) filter_ = sql::Enclose(spec_.where);
   if (!spec_.query.empty()) {
-    from_ = sql::Enclose(spec_.query) + " AS query";
+    from_ = sql::QueryWith(spec_, "") + " AS query";
     return Status::OK();
   }
   ARROW_ASSIGN_OR_RAISE(table_, FindTable(*connection_, ReadingsOf(spec_.table)));

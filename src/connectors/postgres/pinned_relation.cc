@@ -5,6 +5,7 @@
 #include <map>
 #include <ranges>
 
+#include "connectors/sql/placeholder.h"
 #include "connectors/sql/split_planner.h"
 #include "connectors/sql/text.h"
 
@@ -98,6 +99,7 @@ bool PinnedRelation::enforces_not_null() const {
 }
 
 std::vector<PageLine::Scan> PinnedRelation::ScansOf(const Split& split) const {
+  if (sql::HasPlaceholder(spec_)) return {{sql::QueryWith(spec_, split.condition) + " AS query", {pin_.filter()}}};
   if (split.part < 0) return {{from(), {membership_, split.condition, pin_.filter()}}};
   std::vector<PageLine::Scan> scans = line_.ScansOf(split);
   for (PageLine::Scan& scan : scans) scan.conditions.push_back(pin_.filter());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "connectors/sql/session.h"
 #include "core/sink.h"
 #include "core/source.h"
 #include "core/spec.h"
@@ -12,6 +13,8 @@ Result<std::unique_ptr<Source>> OpenPostgresSource(const SourceSpec& spec, const
 // `source_name` is the table's name where the spec gives none: one identifier, never parsed. It may be empty.
 Result<std::unique_ptr<Sink>> OpenPostgresSink(const TargetSpec& spec, const std::string& source_name,
                                                RunContext& context);
+
+Result<std::unique_ptr<SqlSession>> OpenPostgresSession(const Location& location, RunContext& context);
 
 // What Source::name will be, without connecting.
 std::string PostgresSourceName(const SourceSpec& spec);

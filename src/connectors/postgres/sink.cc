@@ -1,87 +1,19 @@
 #include <arrow/util/string.h>
 
 #include <algorithm>
-#include <mutex>
 
-#include "connectors/postgres/copy_in.h"
 #include "connectors/postgres/encoder.h"
+#include "connectors/postgres/feed.h"
 #include "connectors/postgres/load.h"
 #include "connectors/postgres/new_table.h"
 #include "connectors/postgres/postgres.h"
+#include "connectors/sql/text.h"
+#include "connectors/sql/upsert.h"
 #include "types/match.h"
 
 namespace towline {
 namespace postgres {
 namespace {
-
-// One COPY that any number of Writers feed. It starts with the first rows.
-class Feed {
- public:
-  using Starter = std::function<Result<std::unique_ptr<CopyIn>>()>;
-  explicit Feed(Starter start) : start_(std::move(start)) {}
-
-  Status Send(WireRows rows) {
-    const std::scoped_lock lock(mutex_);
-    if (failed_.ok() && copy_ == nullptr) failed_ = start_().Value(&copy_);
-    if (failed_.ok()) failed_ = copy_->Send(rows.bytes);
-    sent_rows_ += rows.rows;
-    return failed_;
-  }
-
-  // Once all Writers are done.
-  Status Finish() {
-    ARROW_RETURN_NOT_OK(Send({}));
-    ARROW_ASSIGN_OR_RAISE(const int64_t stored, copy_->Finish());
-    return stored == sent_rows_ ? Status::OK() : RowsWereDropped(sent_rows_, stored);
-  }
-
- private:
-  Starter start_;
-  std::mutex mutex_;
-  std::unique_ptr<CopyIn> copy_;
-  Status failed_;
-  int64_t sent_rows_ = 0;
-};
-
-class FeedWriter final : public Writer {
- public:
-  // With a connection, the feed is its own, and both end in Finish.
-  FeedWriter(std::string place, Encoder encoder, std::shared_ptr<Feed> feed, std::unique_ptr<Connection> connection)
-      : place_(std::move(place)),
-        encoder_(std::move(encoder)),
-        connection_(std::move(connection)),
-        feed_(std::move(feed)) {}
-
-  Status Write(const Batch& batch) override { return At(place_, Send(batch)); }
-
-  Result<Receipt> Finish() override {
-    if (connection_ != nullptr) {
-      ARROW_RETURN_NOT_OK(At(place_, feed_->Finish()));
-      ARROW_RETURN_NOT_OK(At(place_, connection_->Execute("COMMIT")));
-    }
-    return receipt_;
-  }
-
- private:
-  Status Send(const Batch& batch) {
-    WireRows encoded;
-    if (const auto* rows = std::get_if<Rows>(&batch)) {
-      ARROW_ASSIGN_OR_RAISE(encoded.bytes, encoder_.Encode(**rows));
-      encoded.rows = (*rows)->num_rows();
-    } else {
-      encoded = std::get<WireRows>(batch);
-    }
-    receipt_.rows += encoded.rows;
-    receipt_.bytes += std::ssize(encoded.bytes);
-    return feed_->Send(encoded);
-  }
-
-  std::string place_;
-  Encoder encoder_;
-  std::unique_ptr<Connection> connection_;
-  std::shared_ptr<Feed> feed_;
-  Receipt receipt_;
-};
 
 class PostgresSink final : public Sink {
  public:
@@ -98,7 +30,11 @@ class PostgresSink final : public Sink {
 
  private:
   std::string place() const { return "target " + name_.name; }
-  Status Inspect();
+  Status Find();
+  Status RunScript();
+  Status ChooseKeys();
+  Status CreateInTransaction();
+  Status MissingTable() const { return Failure("there is no such table, and this copy is not to create it"); }
   Status ChooseColumns(const arrow::Schema& schema);
   Status PrepareForMoney(const arrow::Schema& schema);
   Status Start(const arrow::Schema& schema);
@@ -108,10 +44,12 @@ class PostgresSink final : public Sink {
   TargetSpec spec_;
   std::unique_ptr<Connection> connection_;
   LoadTarget target_;
+  std::vector<TableName> readings_;
   TableName name_;
   std::optional<Table> table_;  // Where it exists.
   std::vector<TableColumn> table_columns_;
   std::vector<LoadColumn> columns_;
+  std::optional<Status> script_outcome_;
   bool wire_ = false;
   std::unique_ptr<Load> load_;
   std::shared_ptr<Feed> feed_;  // On connection_.
@@ -122,29 +60,67 @@ Status PostgresSink::Open(const std::string& source_name) {
   target_.begin = "BEGIN ISOLATION LEVEL READ COMMITTED; " + settings +
                   "SET LOCAL xmloption = content; SET LOCAL array_nulls = on; SET LOCAL client_min_messages = error; ";
 
-  std::vector<TableName> readings;
   if (spec_.table.empty()) {
     name_ = {"", source_name};
-    readings = {name_, {"", arrow::internal::AsciiToLower(source_name)}};
+    readings_ = {name_, {"", arrow::internal::AsciiToLower(source_name)}};
   } else {
     name_ = ParseTableName(spec_.table).as_sql;
-    readings = ReadingsOf(spec_.table);
+    readings_ = ReadingsOf(spec_.table);
   }
   if (std::max(name_.name.size(), name_.schema.size()) > kMostNameBytes) {
     return Failure("{} is longer than the {} bytes of a PostgreSQL name; choose another with --to-table",
                    Excerpt(name_.name), kMostNameBytes);
   }
-  ARROW_ASSIGN_OR_RAISE(table_, FindTable(*connection_, readings));
-  if (table_) name_ = table_->name;
-  return table_ ? At(place(), Inspect()) : Status::OK();
+  ARROW_RETURN_NOT_OK(At(place(), Find()));
+  // A script may yet create or empty the table.
+  if (spec_.pre_script.empty()) {
+    if (!table_ && spec_.must_exist) return At(place(), MissingTable());
+    if (table_ && spec_.mode == Mode::kCreate) ARROW_RETURN_NOT_OK(At(place(), RequireEmpty(*connection_, *table_)));
+  }
+  return table_ ? connection_->Execute("ROLLBACK") : Status::OK();
 }
 
-Status PostgresSink::Inspect() {
+// Where the table exists, this leaves a transaction open.
+Status PostgresSink::Find() {
+  ARROW_ASSIGN_OR_RAISE(table_, FindTable(*connection_, readings_));
+  if (!table_) return Status::OK();
+  name_ = table_->name;
   if (table_->kind != 'r' && table_->kind != 'p') return Failure("it is not a table; name one with --to-table");
   ARROW_ASSIGN_OR_RAISE(const Reply columns, connection_->Query(target_.begin + ColumnsQuery(*table_)));
-  ARROW_ASSIGN_OR_RAISE(table_columns_, ColumnsFrom(columns, *connection_));
-  if (spec_.mode == Mode::kCreate) ARROW_RETURN_NOT_OK(RequireEmpty(*connection_, *table_));
-  return connection_->Execute("ROLLBACK");
+  return ColumnsFrom(columns, *connection_).Value(&table_columns_);
+}
+
+// Starts the load's transaction. The script may create, alter or drop the table.
+Status PostgresSink::RunScript() {
+  ARROW_RETURN_NOT_OK(connection_->Execute(target_.begin));
+  ARROW_RETURN_NOT_OK(At("the script before the copy", connection_->Execute(spec_.pre_script)));
+  if (PQtransactionStatus(connection_->handle()) == PQTRANS_IDLE) {
+    target_.context.Note("the script before the copy ends its own transaction, so a failed copy does not undo it");
+  }
+  ARROW_RETURN_NOT_OK(connection_->Execute(target_.begin));
+  ARROW_RETURN_NOT_OK(Find());
+  return !table_ && spec_.must_exist ? MissingTable() : Status::OK();
+}
+
+Status PostgresSink::ChooseKeys() {
+  std::vector<std::string> primary_key;
+  if (table_ && spec_.keys.empty()) {
+    ARROW_ASSIGN_OR_RAISE(const Reply reply, connection_->Query(fmt::format(R"(
+        SELECT attname FROM pg_catalog.pg_constraint
+        JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+        WHERE conrelid = {} AND contype = 'p' ORDER BY attnum)",
+                                                                            table_->oid())));
+    for (const Row& row : reply.rows) primary_key.push_back(row.text(0));
+  }
+  return sql::ChooseKeys(spec_.keys, primary_key, NamesOf(target_.columns)).Value(&target_.keys);
+}
+
+// Where a staging table will not do: it would commit the script, or miss the checks of an upsert.
+Status PostgresSink::CreateInTransaction() {
+  const std::string key = target_.keys.empty() ? "" : fmt::format(", PRIMARY KEY ({})", sql::QuoteNames(target_.keys));
+  table_ = Table{.name = name_};
+  return connection_->Execute(fmt::format("{}CREATE TABLE {} ({}{})", target_.begin, name_.quoted(),
+                                          ColumnDefinitions(target_.columns, name_.name), key));
 }
 
 SinkTraits PostgresSink::traits() const {
@@ -162,6 +138,8 @@ SinkTraits PostgresSink::traits() const {
 
 Status PostgresSink::ChooseColumns(const arrow::Schema& schema) {
   if (!columns_.empty()) return Status::OK();
+  if (!script_outcome_) script_outcome_ = spec_.pre_script.empty() ? Status::OK() : RunScript();
+  ARROW_RETURN_NOT_OK(*script_outcome_);
   if (!table_) {
     ARROW_ASSIGN_OR_RAISE(table_columns_, ColumnsFor(schema, *connection_, target_.context));
   }
@@ -208,13 +186,12 @@ Status PostgresSink::PrepareForMoney(const arrow::Schema& schema) {
 Status PostgresSink::Start(const arrow::Schema& schema) {
   ARROW_RETURN_NOT_OK(ChooseColumns(schema));
   ARROW_RETURN_NOT_OK(PrepareForMoney(schema));
-  ARROW_RETURN_NOT_OK(DropAbandonedStaging(*connection_));
+  if (spec_.pre_script.empty()) ARROW_RETURN_NOT_OK(DropAbandonedStaging(*connection_));
+  if (spec_.mode == Mode::kUpsert) ARROW_RETURN_NOT_OK(ChooseKeys());
+  if (!table_ && (spec_.mode == Mode::kUpsert || !spec_.pre_script.empty())) ARROW_RETURN_NOT_OK(CreateInTransaction());
   target_.binary = wire_ || LoadsAsBinary(columns_, schema);
   ARROW_ASSIGN_OR_RAISE(load_, table_ ? StartDirectLoad(target_, *table_) : StartStagedLoad(target_, name_));
-  feed_ = std::make_shared<Feed>([this]() -> Result<std::unique_ptr<CopyIn>> {
-    ARROW_RETURN_NOT_OK(load_->Prepare());
-    return CopyIn::Start(*connection_, load_->CopyStatement(), target_.binary);
-  });
+  feed_ = std::make_shared<Feed>(*connection_, *load_, target_, /*prepares=*/true);
   return Status::OK();
 }
 
@@ -228,29 +205,23 @@ Result<std::unique_ptr<Connection>> PostgresSink::JoinLoad(std::stop_token unwan
 
 Result<std::unique_ptr<Writer>> PostgresSink::OpenWriter(int worker, std::stop_token unwanted) {
   Encoder encoder(columns_, target_.binary);
-  if (worker == 0 || !load_->is_parallel())
-    return std::make_unique<FeedWriter>(place(), std::move(encoder), feed_, nullptr);
+  if (worker == 0 || !load_->is_parallel()) return MakeFeedWriter(place(), std::move(encoder), feed_, nullptr);
   auto joined = JoinLoad(std::move(unwanted));
   if (!joined.ok()) {
     if (FaultOf(joined.status()) == Fault::kStopped) return nullptr;
     target_.context.Note(
         fmt::format("writing with fewer connections, since one more failed: {}", joined.status().message()));
-    return std::make_unique<FeedWriter>(place(), std::move(encoder), feed_, nullptr);
+    return MakeFeedWriter(place(), std::move(encoder), feed_, nullptr);
   }
-  auto feed = std::make_shared<Feed>(
-      [this, &connection = **joined] { return CopyIn::Start(connection, load_->CopyStatement(), target_.binary); });
-  return std::make_unique<FeedWriter>(place(), std::move(encoder), std::move(feed), *std::move(joined));
+  auto feed = std::make_shared<Feed>(**joined, *load_, target_, /*prepares=*/false);
+  return MakeFeedWriter(place(), std::move(encoder), std::move(feed), *std::move(joined));
 }
 
 Result<Published> PostgresSink::Publish(const std::vector<Receipt>& receipts) {
-  int64_t rows = 0;
   Published published;
-  for (const Receipt& receipt : receipts) {
-    rows += receipt.rows;
-    published.bytes += receipt.bytes;
-  }
+  for (const Receipt& receipt : receipts) published.bytes += receipt.bytes;
   ARROW_RETURN_NOT_OK(feed_->Finish());
-  ARROW_RETURN_NOT_OK(load_->Publish(rows));
+  ARROW_RETURN_NOT_OK(load_->Publish(feed_->stored_rows()));
   ARROW_RETURN_NOT_OK(connection_->CheckStop());
 
   // From here on, only the server's answer tells what happened.

@@ -11,7 +11,7 @@
 namespace towline {
 
 // As much of a type as tells a number from text.
-enum class SqlKind { kText, kInteger, kNumber, kBoolean, kDate, kTimestamp, kBinary };
+enum class SqlKind { kText, kInteger, kNumber, kBoolean, kDate, kTimestamp, kJson, kBinary };
 
 // In the standard spelling: "true", "2024-01-31", "2024-01-31 12:00:00+00". Binary is the bytes themselves.
 struct SqlValue {
@@ -35,7 +35,7 @@ struct SqlOutcome {
   std::vector<std::string> messages;
 };
 
-// Each statement commits by itself, unless the text says otherwise. Parameters are bound, never spliced in.
+// What Run does is committed when it returns, unless the text says otherwise. Parameters are bound, never spliced in.
 class SqlSession {
  public:
   virtual ~SqlSession() = default;
@@ -45,6 +45,21 @@ class SqlSession {
 
   // Calls a stored procedure, or a function, with named arguments.
   virtual Result<SqlOutcome> Call(const std::string& procedure, const std::vector<SqlParameter>& arguments) = 0;
+
+  // The SQL name of what SourceSpec::table would mean. Empty where there is no such table or view.
+  virtual Result<std::optional<std::string>> NameOfTable(const std::string& table) = 0;
+
+  // Whether a script has begun a transaction and not ended it. Closing the session would undo that work.
+  virtual bool in_transaction() const = 0;
+
+  // Later rows of each result set are dropped.
+  void KeepAtMost(size_t rows) { most_rows_ = rows; }
+
+ protected:
+  size_t most_rows() const { return most_rows_; }
+
+ private:
+  size_t most_rows_ = SIZE_MAX;
 };
 
 }  // namespace towline

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "connectors/sql/key_ranges.h"
+#include "connectors/sql/placeholder.h"
 #include "connectors/sql/text.h"
 #include "types/match.h"
 
@@ -51,6 +52,14 @@ class KeyPlanner {
     const std::vector<std::string> names = relation.column_names();
     if (const std::optional<int> position = FindColumn(names, split_.by)) column_ = names[*position];
     key_ = column_ ? QuoteName(*column_) : Enclose(split_.by);
+    key_is_hidden_ = HasPlaceholder(spec) && !column_;
+    const bool needs_values =
+        split_.kind == SplitKind::kRange || (split_.kind == SplitKind::kStride && !(split_.lower && split_.upper));
+    if (key_is_hidden_ && needs_values) {
+      context_.Note(
+          fmt::format("the query does not return {}, so its rows are split by a hash and not by ranges", key_));
+      split_.kind = SplitKind::kHash;
+    }
   }
 
   Result<Plan> Make(const PlanRequest& request) {
@@ -137,7 +146,7 @@ class KeyPlanner {
       return static_cast<int64_t>(static_cast<double>(sampled) / sample.share);
     };
     const bool even = split_.kind == SplitKind::kRange && !relation_.tie_breaker().empty();
-    if (even || ranges.size() == 1 || ranges.size() > kMostEstimatedSplits) {
+    if (even || key_is_hidden_ || ranges.size() == 1 || ranges.size() > kMostEstimatedSplits) {
       int64_t total = exact_rows_.value_or(size_.rows);
       if (!exact_rows_ && (!filter_.empty() || sample.share == 1)) {
         ARROW_ASSIGN_OR_RAISE(total, Count(sample.from_where));
@@ -176,6 +185,7 @@ class KeyPlanner {
   RunContext& context_;
   std::optional<std::string> column_;
   std::string key_;
+  bool key_is_hidden_ = false;  // It may make sense only inside the query.
   std::optional<int64_t> exact_rows_;
 };
 

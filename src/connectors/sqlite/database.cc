@@ -47,6 +47,29 @@ Result<Statement> Database::Prepare(const std::string& sql) {
   return statement;
 }
 
+Result<Statement> Database::PrepareNext(std::string_view& script) {
+  if (script.contains('\0')) return BadUsage("SQL cannot hold a NUL character");
+  sqlite3_stmt* prepared = nullptr;
+  while (prepared == nullptr && !script.empty()) {
+    const char* rest = nullptr;
+    if (sqlite3_prepare_v2(handle_, script.data(), static_cast<int>(script.size()), &prepared, &rest) != SQLITE_OK) {
+      return LastError();
+    }
+    script.remove_prefix(rest - script.data());
+  }
+  return Statement(prepared);
+}
+
+Status Database::ExecuteAll(std::string_view script) {
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const Statement statement, PrepareNext(script));
+    if (!statement) return Status::OK();
+    for (bool has_row = true; has_row;) {
+      ARROW_ASSIGN_OR_RAISE(has_row, Step(statement.get()));
+    }
+  }
+}
+
 Result<bool> Database::Step(sqlite3_stmt* statement) {
   const int code = sqlite3_step(statement);
   if (code != SQLITE_ROW && code != SQLITE_DONE) return LastError();

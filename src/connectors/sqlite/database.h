@@ -31,6 +31,10 @@ class Database {
   // Exactly one statement.
   Result<Statement> Prepare(const std::string& sql);
 
+  // The next of several, which it removes from `script`. Null where there is none.
+  Result<Statement> PrepareNext(std::string_view& script);
+  Status ExecuteAll(std::string_view script);
+
   // True while there is a row.
   Result<bool> Step(sqlite3_stmt* statement);
 

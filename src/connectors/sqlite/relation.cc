@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "connectors/sql/placeholder.h"
 #include "connectors/sql/text.h"
 
 namespace towline::sqlite {
@@ -38,7 +39,7 @@ Status AddHashFunction(Database& database) {
 Result<std::unique_ptr<Relation>> Relation::Find(Database& database, const SourceSpec& spec) {
   std::unique_ptr<Relation> relation(new Relation(database));
   if (!spec.query.empty()) {
-    relation->from_ = sql::Enclose(spec.query) + " AS source";
+    relation->from_ = sql::QueryWith(spec, "") + " AS source";
     ARROW_RETURN_NOT_OK(relation->ReadColumns("SELECT * FROM " + relation->from_));
     return relation;
   }

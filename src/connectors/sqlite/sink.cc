@@ -6,7 +6,9 @@
 #include <filesystem>
 #include <mutex>
 
+#include "connectors/sift.h"
 #include "connectors/sql/text.h"
+#include "connectors/sql/upsert.h"
 #include "connectors/sqlite/inserter.h"
 #include "connectors/sqlite/sqlite.h"
 #include "types/match.h"
@@ -24,13 +26,14 @@ struct ExistingColumn {
   std::string name;
   std::string declared;
   bool generated;
+  bool in_primary_key;
 };
 
 // One transaction loads it all. Workers prepare rows side by side and insert in turn, in the source's order.
 class SqliteSink final : public Sink {
  public:
   SqliteSink(const TargetSpec& spec, std::string table, RunContext& context)
-      : path_(spec.location.path()), table_(std::move(table)), mode_(spec.mode), context_(context) {}
+      : spec_(spec), path_(spec.location.path()), table_(std::move(table)), mode_(spec.mode), context_(context) {}
 
   ~SqliteSink() override {
     inserter_.reset();
@@ -43,9 +46,12 @@ class SqliteSink final : public Sink {
 
   Status Open() {
     std::error_code ignored;
-    if (!std::filesystem::exists(path_, ignored)) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(database_, Database::Open(path_, Database::Access::kWrite, context_.stop_token()));
-    return Inspect();
+    if (std::filesystem::exists(path_, ignored)) {
+      ARROW_ASSIGN_OR_RAISE(database_, Database::Open(path_, Database::Access::kWrite, context_.stop_token()));
+      ARROW_RETURN_NOT_OK(Inspect());
+    }
+    // A script may yet create or empty the table.
+    return spec_.pre_script.empty() ? CheckMode() : Status::OK();
   }
 
   SinkTraits traits() const override {
@@ -66,11 +72,15 @@ class SqliteSink final : public Sink {
     }
     ARROW_RETURN_NOT_OK(database_->Execute("PRAGMA cache_size = -32768"));
     ARROW_RETURN_NOT_OK(Lock());
+    if (!spec_.pre_script.empty()) ARROW_RETURN_NOT_OK(RunScript());
     // Again, now that nobody else can write.
     ARROW_RETURN_NOT_OK(Inspect());
+    ARROW_RETURN_NOT_OK(CheckMode());
     ARROW_RETURN_NOT_OK(existing_.empty() ? Create(*schema) : Match(*schema));
     for (const TargetColumn& column : columns_) names_.push_back(column.name);
-    if (staged_) {
+    if (mode_ == Mode::kUpsert) {
+      ARROW_RETURN_NOT_OK(StageForUpsert());
+    } else if (staged_) {
       ARROW_RETURN_NOT_OK(
           database_->Execute(fmt::format("CREATE TABLE {} ({})", kStagingTable, sql::QuoteNames(names_))));
     } else {
@@ -86,12 +96,14 @@ class SqliteSink final : public Sink {
 
   Result<Published> Commit(const std::vector<Receipt>& receipts) override {
     Published published;
-    int64_t rows = 0;
+    int64_t rows = -bad_rows_;
     for (const Receipt& receipt : receipts) {
       published.bytes += receipt.bytes;
       rows += receipt.rows;
     }
-    if (staged_) {
+    if (mode_ == Mode::kUpsert) {
+      ARROW_RETURN_NOT_OK(At("table " + table_, MergeStaged(rows)));
+    } else if (staged_) {
       ARROW_RETURN_NOT_OK(ClearIfReplacing());
       ARROW_RETURN_NOT_OK(database_->Execute(fmt::format("INSERT OR FAIL INTO {} ({}) SELECT * FROM {}", QuotedTable(),
                                                          sql::QuoteNames(names_), kStagingTable)));
@@ -112,6 +124,7 @@ class SqliteSink final : public Sink {
     }
 
     Status Write(const Batch& batch) override {
+      if (sink_.context_.bad_rows() != nullptr) return InsertGoodRows(std::get<Rows>(batch));
       ARROW_ASSIGN_OR_RAISE(ahead_.emplace_back(), MakeStorable(*std::get<Rows>(batch), sink_.columns_));
       for (const Column& column : ahead_.back()) ahead_bytes_ += arrow::util::TotalBufferSize(*column);
       return sink_.turn_ == piece_ || ahead_bytes_ > kAheadBytes ? InsertInTurn() : Status::OK();
@@ -128,6 +141,26 @@ class SqliteSink final : public Sink {
     Result<Receipt> Finish() override { return receipt_; }
 
    private:
+    Status InsertGoodRows(const Rows& rows) {
+      ARROW_RETURN_NOT_OK(InsertInTurn());
+      const auto carry = [this](const Rows& some) -> Status {
+        ARROW_ASSIGN_OR_RAISE(const Storable columns, MakeStorable(*some, sink_.columns_));
+        ARROW_RETURN_NOT_OK(sink_.database_->Execute("SAVEPOINT batch"));
+        const Result<int64_t> inserted = sink_.inserter_->Insert(columns);
+        const Status ended =
+            sink_.database_->ExecuteAll(inserted.ok() ? "RELEASE batch" : "ROLLBACK TO batch; RELEASE batch");
+        // A trigger may have rolled back the whole transaction.
+        if (!ended.ok()) return NotOfARow(inserted.status() & ended);
+        receipt_.rows += inserted.ValueOr(0);
+        return inserted.status();
+      };
+      ARROW_ASSIGN_OR_RAISE(const int64_t bad, Sift(rows, "target " + sink_.table_, carry, *sink_.context_.bad_rows()));
+      sink_.bad_rows_ += bad;
+      receipt_.rows += bad;
+      receipt_.bytes += arrow::util::ReferencedBufferSize(*rows).ValueOr(0);
+      return Status::OK();
+    }
+
     Status InsertInTurn() {
       if (std::unique_lock lock(sink_.mutex_);
           !sink_.turn_passed_.wait(lock, sink_.context_.stop_token(), [&] { return sink_.turn_ == piece_; })) {
@@ -155,17 +188,74 @@ class SqliteSink final : public Sink {
     ARROW_ASSIGN_OR_RAISE(const auto entry, FindTable(*database_, table_));
     if (!entry) return Status::OK();
     if (entry->kind == "view") return Failure("{} in {} is a view, not a table", table_, path_);
+    ARROW_ASSIGN_OR_RAISE(const auto rows,
+                          database_->Query(fmt::format(
+                              "SELECT name, type, hidden, pk FROM pragma_table_xinfo({}, 'main') WHERE hidden <> 1",
+                              sql::QuoteText(table_))));
+    for (const sql::TextRow& row : rows)
+      existing_.push_back({*row[0], row[1].value_or(""), row[2] != "0", row[3] != "0"});
+    return Status::OK();
+  }
+
+  Status CheckMode() {
+    if (existing_.empty()) {
+      if (!spec_.must_exist) return Status::OK();
+      return Failure("{} has no table {}, and this copy is not to create it", path_, Excerpt(table_));
+    }
+    if (mode_ != Mode::kCreate) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const int64_t has_rows,
                           database_->QueryNumber("SELECT 1 FROM " + QuotedTable() + " LIMIT 1"));
-    if (has_rows != 0 && mode_ == Mode::kCreate) {
-      return Failure("table {} in {} already holds data; give --mode replace or --mode append", table_, path_);
+    if (has_rows == 0) return Status::OK();
+    return Failure("table {} in {} already holds data; give --mode replace or --mode append", table_, path_);
+  }
+
+  Status RunScript() {
+    // While a reader keeps us from writing pages, they are to stay in memory without a wait for each.
+    if (staged_) database_->set_lock_wait({});
+    const Status ran = database_->ExecuteAll(spec_.pre_script);
+    database_->set_lock_wait(Database::kLockWait);
+    ARROW_RETURN_NOT_OK(At("the script before the copy", ran));
+    if (sqlite3_get_autocommit(database_->handle()) == 0) return Status::OK();
+    context_.Note("the script before the copy ends its own transaction, so a failed copy does not undo it");
+    return Lock();
+  }
+
+  Result<std::vector<std::string>> KeysAmong(const std::vector<std::string>& loaded) const {
+    std::vector<std::string> primary_key;
+    for (const ExistingColumn& column : existing_) {
+      if (column.in_primary_key) primary_key.push_back(column.name);
     }
-    ARROW_ASSIGN_OR_RAISE(
-        const auto rows,
-        database_->Query(fmt::format("SELECT name, type, hidden FROM pragma_table_xinfo({}, 'main') WHERE hidden <> 1",
-                                     sql::QuoteText(table_))));
-    for (const sql::TextRow& row : rows) existing_.push_back({*row[0], row[1].value_or(""), row[2] != "0"});
-    return Status::OK();
+    return At("table " + table_, sql::ChooseKeys(spec_.keys, primary_key, loaded));
+  }
+
+  // With the table's collations, so that keys which it holds to be equal are found to repeat.
+  Status StageForUpsert() {
+    ARROW_ASSIGN_OR_RAISE(keys_, KeysAmong(names_));
+    std::vector<std::string> definitions;
+    for (const std::string& name : names_) {
+      const char* collation = nullptr;
+      sqlite3_table_column_metadata(database_->handle(), "main", table_.c_str(), name.c_str(), nullptr, &collation,
+                                    nullptr, nullptr, nullptr);
+      definitions.push_back(sql::QuoteName(name) + " COLLATE " +
+                            sql::QuoteName(collation != nullptr ? collation : "BINARY"));
+    }
+    staged_ = true;
+    return database_->Execute(fmt::format("CREATE TABLE {} ({})", kStagingTable, fmt::join(definitions, ", ")));
+  }
+
+  Status MergeStaged(int64_t rows) {
+    const auto change = [this](const std::string& text) -> Result<int64_t> {
+      ARROW_RETURN_NOT_OK(database_->Execute(text));
+      return sqlite3_changes64(database_->handle());
+    };
+    return sql::Merge({.table = QuotedTable(),
+                       .staging = std::string(kStagingTable),
+                       .columns = names_,
+                       .keys = keys_,
+                       .rows = rows,
+                       .after_verb = "OR FAIL",
+                       .query = [this](const std::string& text) { return database_->Query(text); },
+                       .change = change});
   }
 
   // With a rollback journal no page can be written while anyone reads, and that may be our own source. The load would
@@ -191,6 +281,10 @@ class SqliteSink final : public Sink {
       columns_.push_back({field->name(), DeclarationOf(*field->type()), static_cast<int>(columns_.size())});
       definitions.push_back(sql::QuoteName(field->name()) + " " + columns_.back().declared);
     }
+    if (mode_ == Mode::kUpsert) {
+      ARROW_ASSIGN_OR_RAISE(const auto keys, KeysAmong(schema.field_names()));
+      definitions.push_back(fmt::format("PRIMARY KEY ({})", sql::QuoteNames(keys)));
+    }
     return database_->Execute(fmt::format("CREATE TABLE {} ({})", QuotedTable(), fmt::join(definitions, ", ")));
   }
 
@@ -210,6 +304,7 @@ class SqliteSink final : public Sink {
     return mode_ == Mode::kReplace ? database_->Execute("DELETE FROM " + QuotedTable()) : Status::OK();
   }
 
+  TargetSpec spec_;
   std::string path_;
   std::string table_;
   Mode mode_;
@@ -220,7 +315,9 @@ class SqliteSink final : public Sink {
   std::vector<ExistingColumn> existing_;
   std::vector<TargetColumn> columns_;
   std::vector<std::string> names_;
+  std::vector<std::string> keys_;
   std::optional<Inserter> inserter_;
+  int64_t bad_rows_ = 0;  // Changed in turn.
 
   std::mutex mutex_;
   std::condition_variable_any turn_passed_;

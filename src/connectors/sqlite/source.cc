@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "connectors/sql/placeholder.h"
 #include "connectors/sql/split_planner.h"
 #include "connectors/sql/text.h"
 #include "connectors/sqlite/decoder.h"
@@ -168,9 +169,12 @@ class SqliteSource final : public Source {
   }
 
   std::string Select(const std::string& condition, std::optional<int64_t> limit) const {
-    return fmt::format("SELECT {} FROM {}{}{}", sql::QuoteNames(names_), relation_->from(),
-                       sql::WhereClause({spec_.where.empty() ? "" : sql::Enclose(spec_.where), condition}),
-                       limit ? fmt::format(" LIMIT {}", *limit) : "");
+    const bool inside = sql::HasPlaceholder(spec_);
+    return fmt::format(
+        "SELECT {} FROM {}{}{}", sql::QuoteNames(names_),
+        inside ? sql::QueryWith(spec_, condition) + " AS source" : relation_->from(),
+        sql::WhereClause({spec_.where.empty() ? "" : sql::Enclose(spec_.where), inside ? "" : condition}),
+        limit ? fmt::format(" LIMIT {}", *limit) : "");
   }
 
   Result<RowDecoder> Decode(Database& database, const std::string& condition, std::optional<int64_t> limit) const {

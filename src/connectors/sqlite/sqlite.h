@@ -1,5 +1,6 @@
 #pragma once
 
+#include "connectors/sql/session.h"
 #include "core/sink.h"
 #include "core/source.h"
 #include "core/spec.h"
@@ -9,6 +10,8 @@ namespace towline {
 Result<std::unique_ptr<Source>> OpenSqliteSource(const SourceSpec& spec, const SourceHints& hints, RunContext& context);
 Result<std::unique_ptr<Sink>> OpenSqliteSink(const TargetSpec& spec, const std::string& source_name,
                                              RunContext& context);
+
+Result<std::unique_ptr<SqlSession>> OpenSqliteSession(const Location& location, RunContext& context);
 
 inline std::string SqliteSourceName(const SourceSpec& spec) { return spec.table; }
 

@@ -21,6 +21,7 @@ bool AsksForTable(const CopySpec& spec) {
   return ChangesMoreThanBytes(source.file) || ChangesMoreThanBytes(target.file) || !source.select.empty() ||
          !source.where.empty() || source.limit || !source.path_column.empty() || target.max_file_rows ||
          target.max_file_bytes || !spec.renames.empty() || !spec.retypes.empty() || !spec.constants.empty() ||
+         !spec.mapping.empty() || spec.bad_rows || !target.file_prefix.empty() || !target.file_extension.empty() ||
          spec.tree.layout == Layout::kMerge;
 }
 

@@ -54,7 +54,7 @@ class TreeSink final : public Sink {
       ARROW_ASSIGN_OR_RAISE(staging_, local::Staging::Begin(job_.to.key, local::Staging::Kind::kFolder, job_.context));
       to_.key = staging_->content().string() + '/';
       to_.store = local::OpenStore(job_.context, {.root = to_.key, .staged_as = job_.target_url()});
-    } else if (!IsOneFile() && (Overwrites() || (dry_ && mode_ == Mode::kAppend))) {
+    } else if (!IsOneFile() && !SharesFolder() && (Overwrites() || (dry_ && mode_ == Mode::kAppend))) {
       ARROW_RETURN_NOT_OK(index_.Load());
     }
     carrier_.emplace(job_, to_.store, Overwrites() ? IfExists::kReplace : IfExists::kFail);
@@ -88,12 +88,14 @@ class TreeSink final : public Sink {
   };
 
   bool IsOneFile() const { return job_.kind == TreeKind::kOneFile; }
-  bool IsStaged() const { return job_.to_local && mode_ != Mode::kSync && !IsOneFile(); }
+  // Other copies may write there at the same time, so it is not locked, listed or marked as complete.
+  bool SharesFolder() const { return mode_ == Mode::kOverwrite; }
+  bool IsStaged() const { return job_.to_local && mode_ != Mode::kSync && !SharesFolder() && !IsOneFile(); }
   bool Overwrites() const {
-    return mode_ == Mode::kReplace || mode_ == Mode::kSync || (IsOneFile() && job_.target_exists);
+    return mode_ == Mode::kReplace || mode_ == Mode::kSync || SharesFolder() || (IsOneFile() && job_.target_exists);
   }
   bool IsAccount() const { return to_traits_.deep_listing && job_.to.key.empty(); }
-  bool HasManifest() const { return !IsStaged() && !IsAccount() && !job_.origin.file; }
+  bool HasManifest() const { return !IsStaged() && !SharesFolder() && !IsAccount() && !job_.origin.file; }
   std::string ManifestKey() const { return to_.key + std::string(kManifestName); }
   std::string NameFor(const Item& item) const {
     return IsOneFile() ? job_.file_name : std::string(item.name(job_.flattens()));

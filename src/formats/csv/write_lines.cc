@@ -74,10 +74,13 @@ Result<LineWriter> LineWriter::Make(const arrow::Schema& schema, const FileOptio
   writer.fixed_bytes_ = render::kOverrunBytes;
   for (int i = 0; i < schema.num_fields(); ++i) {
     const char line_end = options.crlf ? '\r' : '\n';
-    const Field& field = writer.fields_.emplace_back(
+    Field& field = writer.fields_.emplace_back(
         "column " + schema.field(i)->name(), QuotingOfColumn(dialect, writer.null_text_, i, schema.num_fields()),
         i + 1 < schema.num_fields() ? dialect.delimiter() : line_end,
         BareKernel(*schema.field(i)->type(), dialect, writer.spelling_, writer.null_text_));
+    if (options.quote_all_text && quote != '\0' && schema.field(i)->type()->id() == arrow::Type::STRING) {
+      field.quoting.ReserveAll();
+    }
     if (!field.kernel) writer.text_fields_.push_back(i);
     writer.fixed_bytes_ +=
         std::max<int64_t>(field.kernel ? field.kernel->most_bytes : 2, std::ssize(writer.null_text_)) + 1;

@@ -133,7 +133,9 @@ int64_t WriteTextFields(const arrow::ArrayData& text, const render::Cells& cells
   // Short values are quicker to look through all at once than one by one.
   const size_t count = cells.cursors.size();
   const std::string_view run(data.data() + offsets[0], offsets[count] - offsets[0]);
-  if (run.size() <= 16 * count && offsets[count] + kMostLanes < data.size() && copier.AllPlain(run, quoting)) {
+  const bool quote_all = quoting.all_reserved();
+  if (!quote_all && run.size() <= 16 * count && offsets[count] + kMostLanes < data.size() &&
+      copier.AllPlain(run, quoting)) {
     rows = run.size() <= 6 * count ? CopyShortValues<16>(data.data(), offsets, rows, cells)
                                    : CopyShortValues<32>(data.data(), offsets, rows, cells);
   }
@@ -144,7 +146,7 @@ int64_t WriteTextFields(const arrow::ArrayData& text, const render::Cells& cells
     const int i = std::countr_zero(rows);
     const std::string_view value(data.data() + offsets[i], offsets[i + 1] - offsets[i]);
     char* end = cursors[i] + value.size();
-    if (HWY_UNLIKELY(!copier.CopyPlain(value, cursors[i]) ||
+    if (HWY_UNLIKELY(quote_all || !copier.CopyPlain(value, cursors[i]) ||
                      (quoting.MayBeReserved(value) && quoting.IsReserved(value)))) {
       if (quoting.quote() == '\0') return cells.first_row + i;
       end = copier.CopyQuoted(value, cursors[i]);

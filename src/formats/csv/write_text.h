@@ -26,6 +26,9 @@ class Quoting {
   void ReserveWord(std::string_view word);
   void ReservePrefix(std::string_view prefix);
 
+  void ReserveAll() { all_reserved_ = true; }
+  bool all_reserved() const { return all_reserved_; }
+
   // The first one or two bytes of each reserved value that is not empty.
   const std::vector<std::string>& reserved_starts() const { return reserved_starts_; }
 
@@ -40,6 +43,7 @@ class Quoting {
   char delimiter_;
   char quote_;
   char escape_;
+  bool all_reserved_ = false;
   std::vector<std::string> words_;
   std::vector<std::string> prefixes_;
   std::vector<std::string> reserved_starts_;

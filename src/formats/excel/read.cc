@@ -171,6 +171,9 @@ class SheetStream final : public records::PieceStream {
                       "title, use --skip-rows {0}",
                       header_row_));
     }
+    if (!options_.header && !options_.unnamed_prefix.empty()) {
+      return MakeName(column, options_.unnamed_prefix + std::to_string(column));
+    }
     return MakeName(column, fmt::format("column{}", column + 1));
   }
 

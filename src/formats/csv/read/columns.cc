@@ -45,7 +45,7 @@ Columns::Columns(const ReadRequest& request, char delimiter, const std::vector<s
     stated[*position] = type->id() == arrow::Type::NA || arrow::is_nested(type->id()) ? arrow::utf8() : type;
   }
   for (const int position : selected) {
-    const Type& type = stated[position];
+    const Type type = !stated[position] && request.options.all_text ? arrow::utf8() : stated[position];
     names_.push_back(all_names[position]);
     nulls_.push_back({request.options.null_text, type && !arrow::is_base_binary_like(type->id())});
     profiles_.push_back(NewProfile(type));
@@ -53,7 +53,7 @@ Columns::Columns(const ReadRequest& request, char delimiter, const std::vector<s
 }
 
 Status Columns::Learn(Records& records, std::span<const int> positions) {
-  for (size_t column = 0; column < profiles_.size(); ++column) {
+  for (size_t column = 0; column < profiles_.size() && records.rows() > 0; ++column) {
     if (profiles_[column].IsFinal()) continue;
     ARROW_ASSIGN_OR_RAISE(const TextCells cells, records.Cells(positions[column], nulls_[column]));
     profiles_[column].Add(cells);
@@ -101,14 +101,22 @@ Status Columns::Explain(RunContext& context) const {
   return Status::OK();
 }
 
-Result<Rows> Columns::Decode(Records& records, std::span<const int> positions) const {
+Result<Rows> Columns::Decode(Records& records, std::span<const int> positions, Misfits* misfits) const {
   arrow::ArrayDataVector arrays;
   arrays.reserve(readings_.size());
   for (size_t column = 0; column < readings_.size(); ++column) {
-    ARROW_ASSIGN_OR_RAISE(const TextCells cells, records.Cells(positions[column], nulls_[column]));
+    ARROW_ASSIGN_OR_RAISE(TextCells cells, records.Cells(positions[column], nulls_[column]));
     int64_t misfit = -1;
     auto array = Parse(column, cells, records, misfit);
-    if (misfit >= 0) return records.Locate(misfit, Misfit(column, cells[misfit], array.status()));
+    while (misfit >= 0) {
+      const Status error = Misfit(column, cells[misfit], array.status());
+      if (misfits == nullptr || FaultOf(error) != Fault::kBadData || !profiles_[column].stated) {
+        return records.Locate(misfit, error);
+      }
+      misfits->try_emplace(misfit, fmt::format("column {}: {}", names_[column], array.status().message()));
+      ARROW_RETURN_NOT_OK(records.Blank(std::exchange(misfit, -1), cells));
+      array = Parse(column, cells, records, misfit);
+    }
     ARROW_RETURN_NOT_OK(array);
     arrays.push_back(*std::move(array));
   }

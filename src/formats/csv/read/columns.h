@@ -1,6 +1,7 @@
 // The columns that are read: learns their types from records, and turns records into batches.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -39,7 +40,9 @@ class Columns {
 
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
 
-  Result<Rows> Decode(Records& records, std::span<const int> positions) const;
+  // With `misfits`, a value that its stated type cannot hold becomes NULL, and its row is listed with the reason.
+  using Misfits = std::map<int64_t, std::string>;
+  Result<Rows> Decode(Records& records, std::span<const int> positions, Misfits* misfits) const;
 
  private:
   ColumnProfile NewProfile(Type stated) const { return {request_.options, date_formats_, std::move(stated)}; }

@@ -186,7 +186,11 @@ class LayoutReader {
     }
     layout_.shape.width = static_cast<int>(head.width());
     if (!options_.header) {
-      NameColumns(std::vector<std::string>(head.width()));
+      std::vector<std::string> names(head.width());
+      for (size_t i = 0; i < names.size() && !options_.unnamed_prefix.empty(); ++i) {
+        names[i] = options_.unnamed_prefix + std::to_string(i);
+      }
+      NameColumns(std::move(names));
       return layout_;
     }
 

@@ -96,10 +96,15 @@ Result<int64_t> PlainFile::LineAt(int64_t offset) const {
   std::vector<char> memory;
   PlainFile again = *this;
   again.memory_ = &memory;
-  int64_t line = 1;
-  for (int64_t begin = 0; begin < offset; begin += kMostScanBytes) {
+  // A file may have thousands of bad rows, and each is named by its line.
+  const std::scoped_lock lock(shape_.line_marks->mutex);
+  std::vector<int64_t>& marks = shape_.line_marks->lines;
+  const int64_t mark = std::min(offset / kMostScanBytes, std::ssize(marks) - 1);
+  int64_t line = marks[mark];
+  for (int64_t begin = mark * kMostScanBytes; begin < offset; begin += kMostScanBytes) {
     ARROW_ASSIGN_OR_RAISE(const auto text, again.Read(begin, std::min(offset, begin + kMostScanBytes)));
     line += CountLines(std::string_view(text));
+    if (std::ssize(text) == kMostScanBytes) marks.push_back(line);
   }
   return line;
 }

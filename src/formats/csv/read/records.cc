@@ -60,7 +60,7 @@ Result<size_t> Records::Walk(const RecordShape& shape, std::span<char> text, con
     if (scan_.records > 0) {
       ARROW_RETURN_NOT_OK(CheckEncoding());
       ARROW_RETURN_NOT_OK(FindRows());
-      if (rows() > 0) ARROW_RETURN_NOT_OK(visit(*this));
+      if (rows() > 0 || !ragged_.empty()) ARROW_RETURN_NOT_OK(visit(*this));
       block_offset_ += scan_.records_end;
       wanted = shape.block_bytes();
     } else if (scan_.state == State::kMalformed) {
@@ -120,7 +120,8 @@ Status Records::FindRowsAmongBlankLines() {
       std::memmove(ends_.data() + rows_ * fields, ends, fields * sizeof *ends);
       before_rows_[rows_++] = begin - 1;
     } else if (fields > 1 || line.find_first_not_of(" \t\r\x1A") != std::string_view::npos) {
-      return Ragged(begin, fields);
+      if (!shape_.sets_aside) return Ragged(begin, fields);
+      ragged_.push_back({begin, end, fields});
     }
     ends += fields;
     begin = end + 1;
@@ -137,6 +138,8 @@ Status Records::FindRows() {
     valid_.resize(room / 64);
   }
   panel_begin_ = panel_end_ = 0;
+  ragged_.clear();
+  if (shape_.sets_aside) as_written_.assign(block_, scan_.records_end);
   if (!FindRowsWithoutBlankLines()) ARROW_RETURN_NOT_OK(FindRowsAmongBlankLines());
 
   uint32_t* last_end = ends_.data() + shape_.width - 1;
@@ -148,12 +151,37 @@ Status Records::FindRows() {
 
 Status Records::Ragged(uint32_t begin, size_t fields) const {
   const std::string_view rest(block_ + begin, scan_.records_end - begin);
-  return origin_->Locate(
-      block_offset_ + begin,
-      BadData("{} has {} field{}, but the {} has {}; correct the line, or give --delimiter, --skip-rows for lines "
-              "above the table or --skip-footer for lines below it",
-              Excerpt(rest.substr(0, rest.find_first_of("\r\n"))), fields, fields == 1 ? "" : "s",
-              shape_.has_header ? "header" : "first row", shape_.width));
+  return origin_->Locate(block_offset_ + begin,
+                         BadData("{} {}; correct the line, or give --delimiter, --skip-rows for lines "
+                                 "above the table or --skip-footer for lines below it",
+                                 Excerpt(rest.substr(0, rest.find_first_of("\r\n"))), RaggedReason(fields)));
+}
+
+std::string Records::RaggedReason(size_t fields) const {
+  return fmt::format("has {} field{}, but the {} has {}", fields, fields == 1 ? "" : "s",
+                     shape_.has_header ? "header" : "first row", shape_.width);
+}
+
+Records::Extent Records::ExtentOf(int64_t row) {
+  return {PositionOf(before_rows_[row] + 1), PositionOf(ends_.data()[((row + 1) * shape_.width) - 1])};
+}
+
+Result<BadRow> Records::AsBadRow(const Extent& record, std::string reason) const {
+  ARROW_ASSIGN_OR_RAISE(const int64_t line, origin_->line_at(block_offset_ + record.begin));
+  std::string text = as_written_.substr(record.begin, record.end - record.begin);
+  if (text.ends_with('\r')) text.pop_back();
+  return BadRow{fmt::format("{}, line {}", origin_->path, line), std::move(reason), std::move(text)};
+}
+
+Status Records::Blank(int64_t row, TextCells& cells) {
+  if (cells.null_count == 0) {
+    ARROW_ASSIGN_OR_RAISE(cells.validity, arrow::AllocateEmptyBitmap(arrow::bit_util::RoundUpToMultipleOf64(rows_)));
+    arrow::bit_util::SetBitsTo(cells.validity->mutable_data(), 0, rows_, true);
+  }
+  arrow::bit_util::ClearBit(cells.validity->mutable_data(), row);
+  ++cells.null_count;
+  sizes_[row] = 0;
+  return Status::OK();
 }
 
 std::pair<const uint32_t*, const uint32_t*> Records::EndsAround(int column) {

@@ -3,10 +3,12 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/spec.h"
 #include "core/status.h"
 #include "formats/csv/read/tokenizer.h"
 #include "types/parse.h"
@@ -43,11 +45,19 @@ struct NullRules {
   bool every_empty = false;         // For a type that has no empty value: any empty field is NULL too.
 };
 
+// The numbers of the lines at even steps through a file, as far as they have been counted.
+struct LineMarks {
+  std::mutex mutex;
+  std::vector<int64_t> lines = {1};
+};
+
 // Each record must have `width` fields. Where that is more than one, blank lines are passed over.
 struct RecordShape {
   Dialect dialect;
   int width = 0;
-  bool has_header = true;  // For messages.
+  bool has_header = true;   // For messages.
+  bool sets_aside = false;  // A ragged record is no error: see Records::ragged.
+  std::shared_ptr<LineMarks> line_marks = std::make_shared<LineMarks>();
 
   // As much text as stays in the cache together with its values, but enough rows to pay for each column's overhead.
   size_t block_bytes() const;
@@ -58,8 +68,8 @@ class Records {
  public:
   using Visit = std::function<Status(Records&)>;
 
-  // Checks the whole records at the front of `text`, calls `visit` for each block of them that has rows, and returns
-  // how many bytes they take. The text is padded as the tokenizer needs it, and is changed.
+  // Checks the whole records at the front of `text`, calls `visit` for each block of them that has rows or ragged
+  // records, and returns how many bytes they take. The text is padded as the tokenizer needs it, and is changed.
   Result<size_t> Walk(const RecordShape& shape, std::span<char> text, const TextOrigin& origin, const Visit& visit);
 
   // The rest is for `visit`.
@@ -73,6 +83,20 @@ class Records {
 
   // Puts the file and line of one of the latest cells before an error's message.
   Status Locate(int64_t row, const Status& error) const;
+
+  // These need RecordShape::sets_aside.
+  struct Extent {
+    uint32_t begin = 0;
+    uint32_t end = 0;
+    size_t fields = 0;
+  };
+  const std::vector<Extent>& ragged() const { return ragged_; }
+  std::string RaggedReason(size_t fields) const;
+  Extent ExtentOf(int64_t row);
+  Result<BadRow> AsBadRow(const Extent& record, std::string reason) const;
+
+  // Makes one of the latest cells NULL.
+  Status Blank(int64_t row, TextCells& cells);
 
  private:
   Status CheckEncoding() const;
@@ -89,6 +113,9 @@ class Records {
   char* block_ = nullptr;
   size_t block_offset_ = 0;
   Scan scan_;
+
+  std::string as_written_;  // The block before any cell was unescaped.
+  std::vector<Extent> ragged_;
 
   int64_t rows_ = 0;
   FieldEnds ends_;                     // After FindRows: `width` for each row.

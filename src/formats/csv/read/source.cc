@@ -3,6 +3,7 @@
 #include <limits>
 #include <numeric>
 
+#include "core/bad_rows.h"
 #include "formats/bytes/compression.h"
 #include "formats/csv/csv.h"
 #include "formats/csv/read/columns.h"
@@ -138,11 +139,32 @@ class CsvSource final : public Source {
 
   Status Decode(Records& records, std::span<const int> positions, const Emit& emit) const {
     ARROW_RETURN_NOT_OK(context_.CheckStop());
-    ARROW_ASSIGN_OR_RAISE(Rows rows, columns_->Decode(records, positions));
+    if (context_.bad_rows() != nullptr) return DecodeGoodRows(records, positions, emit);
+    ARROW_ASSIGN_OR_RAISE(Rows rows, columns_->Decode(records, positions, nullptr));
     return emit(std::move(rows));
   }
 
  private:
+  Status DecodeGoodRows(Records& records, std::span<const int> positions, const Emit& emit) const {
+    const auto set_aside = [&](const Records::Extent& record, std::string reason) -> Status {
+      ARROW_ASSIGN_OR_RAISE(const BadRow row, records.AsBadRow(record, std::move(reason)));
+      return context_.bad_rows()->Add(row, BadRows::Stage::kReading);
+    };
+    for (const Records::Extent& record : records.ragged()) {
+      ARROW_RETURN_NOT_OK(set_aside(record, "the row " + records.RaggedReason(record.fields)));
+    }
+    if (records.rows() == 0) return Status::OK();
+    Columns::Misfits misfits;
+    ARROW_ASSIGN_OR_RAISE(const Rows rows, columns_->Decode(records, positions, &misfits));
+    int64_t next = 0;
+    for (auto& [row, reason] : misfits) {
+      if (row > next) ARROW_RETURN_NOT_OK(emit(rows->Slice(next, row - next)));
+      ARROW_RETURN_NOT_OK(set_aside(records.ExtentOf(row), std::move(reason)));
+      next = row + 1;
+    }
+    return next < rows->num_rows() ? emit(rows->Slice(next)) : Status::OK();
+  }
+
   bool IsPipe() const { return request_.files.front().pipe != nullptr; }
 
   // Of a run of whole files, `part` is the first, and `begin` and `end` number them.
@@ -153,6 +175,7 @@ class CsvSource final : public Source {
     const InputFile& input = request_.files[index];
     ARROW_ASSIGN_OR_RAISE(auto stream, TextStream::Open(input, request_.options));
     ARROW_ASSIGN_OR_RAISE(Layout layout, ReadLayout(*stream, request_.options));
+    layout.shape.sets_aside = context_.bad_rows() != nullptr;
     // Thousands of files must not make thousands of notes.
     const std::string_view where = request_.files.size() == 1 ? std::string_view(input.path) : "in some files";
     for (const std::string& note : layout.notes) context_.Note(fmt::format("{}: {}", where, note));
