@@ -17,6 +17,8 @@ constexpr const char* kMainExamples = R"(Examples:
   towline copy orders.csv postgres://me@db/shop --mode replace
   towline copy lake/ s3://backup/lake/ --mode sync
   towline plan postgres://me@db/shop --table orders
+  towline check factory/ --write-bindings local.json
+  towline run factory/ LoadSales --bind local.json
 
 "towline COMMAND --help" lists a command's options.
 Exit status: 0 done, 1 failed, 2 wrong usage, 130 interrupted.)";
@@ -52,6 +54,21 @@ constexpr const char* kPlanExamples = R"(Examples:
   towline plan postgres://me@db/shop --table orders --split-by 'extract(year from day)' --splits 8
   towline plan orders.csv --json
   towline plan s3://lake/ --max-bytes 10GB --json)";
+
+constexpr const char* kRunExamples = R"(Examples:
+  towline run factory/ LoadSales --bind local.json -p day=2025-01-31
+  towline run ARMTemplateForFactory.json LoadSales --live --params nightly.json --json
+  towline run factory/ LoadSales --bind local.json --from-failed RUN_ID)";
+
+constexpr const char* kTriggerExamples =
+    R"(It keeps running until --to, the trigger's endTime or Ctrl-C. What has succeeded is not run again.
+
+Examples:
+  towline trigger factory/ Hourly --from 2025-01-01 --to 2025-02-01 --bind local.json
+  towline trigger factory/ Hourly --once --live
+  towline trigger factory/ OnUpload --store Lake --poll 5 --bind local.json)";
+
+constexpr const char* kFactoryHelp = "A git-layout folder, a Synapse workspace, an ARM export or one JSON file";
 
 // Keeps the line breaks and the indentation of the examples.
 class HelpFormatter final : public CLI::Formatter {
@@ -207,6 +224,63 @@ void AddCopyOptions(CLI::App& command, Flags& flags, Invocation& invocation) {
   output.Flag("quiet", invocation.quiet, "No progress and no summary");
 }
 
+void AddParameterOptions(CLI::App& command, std::vector<std::string>& pairs, std::string& file) {
+  Group(command, "Parameters", "-p,--").Add("parameter", "NAME=VALUE", pairs, "A pipeline parameter (repeats)");
+  Group(command, "Parameters").Add("params", "FILE", file, "A JSON object of pipeline parameters");
+}
+
+void AddFactoryOptions(CLI::App& command, const std::string& what, FactoryOptions& options) {
+  command.add_option("FACTORY", options.factory, kFactoryHelp)->required();
+  command.add_option(what, options.name, "Its name")->required();
+  Group where(command, "Where it runs");
+  where.Add("bind", "FILE", options.bind_file, "What stands in for linked services and URLs; any other is refused");
+  where.Flag("live", options.live, "Use every linked service as it is defined");
+  where.Add("now", "TIME", options.now, "Fix the clock, as at 2025-01-31T08:00:00Z");
+  Group output(command, "Output");
+  output.Flag("json", options.json, "Print the report as JSON on standard output");
+  output.Flag("quiet", options.quiet, "No progress and no summary");
+}
+
+void AddFactoryCommands(CLI::App& app, Invocation& invocation) {
+  const auto add = [&](Invocation::Command which, const char* name, const char* help) -> CLI::App& {
+    return *app.add_subcommand(name, help)->callback([&invocation, which] { invocation.command = which; });
+  };
+  FactoryOptions& options = invocation.factory;
+  CLI::App& run = *add(Invocation::Command::kRun, "run", "Run a Data Factory pipeline").footer(kRunExamples);
+  AddParameterOptions(run, options.parameters, options.params_file);
+  AddFactoryOptions(run, "PIPELINE", options);
+  Group(run, "Rerun").Add("from-failed", "RUN_ID", options.from_failed, "Run only what did not succeed in that run");
+
+  CLI::App& trigger =
+      *add(Invocation::Command::kTrigger, "trigger", "Start pipelines as a trigger would").footer(kTriggerExamples);
+  Group when(trigger, "When");
+  when.Add("from", "TIME", options.from, "Windows, scheduled times or files from this time on");
+  when.Add("to", "TIME", options.to, "And before this time");
+  when.Flag("once", options.once, "Run what is due now, and end");
+  when.Flag("again", options.again, "With --from: also what has succeeded before");
+  when.Add("store", "NAME", options.store, "Blob events: the linked service to watch (default: the account's)");
+  when.Add("poll", "SECONDS", options.poll_seconds, "Between looks at the store or at another trigger (default: 10)")
+      ->check(Between(1, 86'400));
+  AddFactoryOptions(trigger, "TRIGGER", options);
+
+  CLI::App& check = add(Invocation::Command::kCheck, "check", "Say which pipelines can run; connects to nothing");
+  check.add_option("FACTORY", invocation.check.factory, kFactoryHelp)->required();
+  check.add_option("PIPELINE", invocation.check.pipelines, "Only these (default: all)");
+  Group checking(check, "Checking");
+  checking.Add("bind", "FILE", invocation.check.bind_file, "Check against these bindings");
+  checking.Add("write-bindings", "FILE", invocation.check.write_bindings, "Write a bindings file to fill in");
+  checking
+      .Add("fail-on", "STATUS", invocation.check.fail_on,
+           "Exit with 1 at this status or a worse one: needs-binding, unsupported, invalid (default) or never")
+      ->check(CLI::IsMember({"needs-binding", "unsupported", "invalid", "never"}));
+  checking.Flag("json", invocation.check.json, "Print the report as JSON");
+
+  CLI::App& eval = add(Invocation::Command::kEval, "eval", "Print the value of a Data Factory expression as JSON");
+  eval.add_option("EXPRESSION", invocation.eval.expression, "Such as \"@addDays(utcNow(), -1)\"")->required();
+  AddParameterOptions(eval, invocation.eval.parameters, invocation.eval.params_file);
+  Group(eval, "Parameters").Add("now", "TIME", invocation.eval.now, "Fix the clock");
+}
+
 // CLI11's own message would repeat the arguments, and one of them may be a URL with a password.
 Status RefuseExtras(const std::vector<std::string>& extras) {
   if (extras.empty()) return Status::OK();
@@ -232,6 +306,7 @@ Result<Invocation> ParseArguments(int count, const char* const* arguments) {
   CLI::App& plan =
       *app.add_subcommand("plan", "Show how a source would be cut, and copy nothing")->footer(kPlanExamples);
   CLI::App& demo = *app.add_subcommand("demo", "Make a skewed SQLite table, split it, copy it to Parquet and check it");
+  AddFactoryCommands(app, invocation);
   app.footer(kMainExamples);
   for (CLI::App* command : {&copy, &plan}) {
     command->add_option("SOURCE", flags.source, "What to read")->required();
@@ -249,8 +324,9 @@ Result<Invocation> ParseArguments(int count, const char* const* arguments) {
   } catch (const CLI::ParseError& error) {
     return BadUsage("{}", error.what());
   }
-  if (app.get_subcommands().empty()) return BadUsage("name a command: copy, plan or demo");
+  if (app.get_subcommands().empty()) return BadUsage("name a command: copy, plan, demo, run, trigger, check or eval");
   ARROW_RETURN_NOT_OK(RefuseExtras(app.remaining(/*recurse=*/true)));
+  if (invocation.command != Invocation::Command::kPrint) return invocation;
   if (demo.parsed()) {
     invocation.command = Invocation::Command::kDemo;
     return invocation;

@@ -2,17 +2,22 @@
 
 #include <string>
 
+#include "cli/adf_check.h"
+#include "cli/adf_options.h"
 #include "core/spec.h"
 
 namespace towline::cli {
 
 struct Invocation {
-  enum class Command { kPrint, kCopy, kPlan, kDemo };
+  enum class Command { kPrint, kCopy, kPlan, kDemo, kRun, kTrigger, kCheck, kEval };
 
   Command command = Command::kPrint;
   std::string text;  // For kPrint: the help or the version.
   CopySpec spec;
   std::string demo_folder;
+  FactoryOptions factory;  // For kRun and kTrigger.
+  CheckOptions check;
+  EvalOptions eval;
   bool json = false;
   bool quiet = false;
 

@@ -114,6 +114,14 @@ Status Run(int count, const char* const* arguments) {
       return RunCopy(invocation);
     case Invocation::Command::kPlan:
       return RunPlan(invocation);
+    case Invocation::Command::kRun:
+      return RunPipelineCommand(invocation.factory);
+    case Invocation::Command::kTrigger:
+      return RunTriggerCommand(invocation.factory);
+    case Invocation::Command::kCheck:
+      return RunCheck(invocation.check);
+    case Invocation::Command::kEval:
+      return RunEval(invocation.eval);
     case Invocation::Command::kDemo:
       RunInterruptibly([&](const std::stop_token& stop) { status = RunDemo(invocation.demo_folder, stop); }, [] {});
       break;

@@ -35,6 +35,7 @@ Json CountsIn(const Json& output) {
 
 void Remember(const Step& step, const ActivityResult& result) {
   if (step.run().request.journal == nullptr) return;
+  if (!result.status.ok() && SucceededBefore(step)) return;  // It was only walked through again.
   const Services& services = step.run().runner.services();
   Json entry = {{"succeeded", result.status.ok()}};
   if (!result.status.ok()) {
