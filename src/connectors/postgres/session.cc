@@ -136,7 +136,12 @@ class Session final : public SqlSession {
 
  private:
   Result<Routine> FindRoutine(const std::string& typed) {
-    for (const TableName& reading : ReadingsOf(typed)) {
+    std::vector<TableName> readings = ReadingsOf(typed);
+    // SQL Server's default schema stands for ours.
+    if (const auto [as_typed, as_sql] = ParseTableName(typed); as_sql.schema == "dbo") {
+      readings.insert(readings.end(), {{"", as_typed.name}, {"", as_sql.name}});
+    }
+    for (const TableName& reading : readings) {
       ARROW_ASSIGN_OR_RAISE(
           const Reply reply,
           connection_->Query(fmt::format(R"(
