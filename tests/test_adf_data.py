@@ -12,16 +12,15 @@ import threading
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support.adf import Factory, activity, location, reference
+from support.adf import activity, location, reference
 
 DB = {"linkedServiceName": reference("LinkedService", "Db")}
 
 
 @pytest.fixture
-def factory(towline):
-    made = Factory(towline)
-    made.service("Lake", "AzureBlobStorage", bind=towline.folder / "lake")
-    return made
+def factory(factory, towline):
+    factory.service("Lake", "AzureBlobStorage", bind=towline.folder / "lake")
+    return factory
 
 
 @pytest.fixture
@@ -185,6 +184,7 @@ def test_validation_waits_and_gives_up(factory):
     [
         ("in", "a.csv", {}, ["in", "in/_b.txt", "in/sub", "in/sub/c.csv"]),
         ("in", "[a].csv", {}, ["in", "in/_b.txt", "in/a.csv", "in/sub", "in/sub/c.csv"]),
+        (None, "in", {}, ["in", "in/sub", "in/sub/c.csv"]),
         ("in", None, {}, ["in", "in/sub", "in/sub/c.csv"]),
         ("in", None, {"recursive": True, "wildcardFileName": "*.csv"}, ["in", "in/_b.txt", "in/sub"]),
         ("in", None, {"recursive": True}, []),
@@ -206,6 +206,19 @@ def test_delete_stays_within_its_folder(factory, towline):
     assert "link" in error(factory, "Delete", dataset=files(factory, "in"), recursive=True)
     assert "no folder" in error(factory, "Delete", dataset=files(factory, container=None), recursive=True)
     assert outside.exists()
+
+
+@pytest.mark.parametrize("store", ["s3", "azure"])
+def test_listing_and_deleting_in_an_object_store(factory, request, store):
+    folder = request.getfixturevalue(store)
+    folder.fill({"in/a": b"1", "in/sub/b": b"2", "inn/c": b"3"})
+    scheme, container = folder.url().rstrip("/").split("://")
+    factory.service("Lake", "AzureBlobStorage", bind=f"{scheme}://")
+    dataset = files(factory, "in", container=container)
+    children = output(factory, "GetMetadata", dataset=dataset, fieldList=["childItems"])["childItems"]
+    assert children == [{"name": "a", "type": "File"}, {"name": "sub", "type": "Folder"}]
+    assert output(factory, "Delete", dataset=dataset, recursive=True)["filesDeleted"] == 2
+    assert folder.names() == ["inn/c"]
 
 
 def test_delete_writes_a_log(factory, towline):

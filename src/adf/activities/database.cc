@@ -2,14 +2,10 @@
 
 #include <arrow/util/base64.h>
 
-#include <algorithm>
-#include <cctype>
-#include <condition_variable>
-#include <mutex>
-#include <thread>
 
 #include "connectors/registry.h"
-#include "connectors/sql/text.h"
+#include "adf/run/timing.h"
+#include <chrono>
 
 namespace towline::adf {
 namespace {
@@ -46,17 +42,6 @@ Result<SqlValue> ValueOf(const Json& declaration) {
   return SqlValue{kind, std::move(bytes)};
 }
 
-// Stops `context` when the time is up, unless it is destroyed first.
-std::jthread StopAfter(std::chrono::milliseconds limit, RunContext& context) {
-  return std::jthread([limit, &context](const std::stop_token& done) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    if (!std::condition_variable_any().wait_for(lock, done, limit, [&] { return done.stop_requested(); })) {
-      context.RequestStop();
-    }
-  });
-}
-
 }  // namespace
 
 Status WithSession(const Service& service, const Json& timeout, const ActivityCall& call,
@@ -65,8 +50,9 @@ Status WithSession(const Service& service, const Json& timeout, const ActivityCa
   ARROW_ASSIGN_OR_RAISE(const Connector* connector, ConnectorFor(service.location));
   ARROW_ASSIGN_OR_RAISE(const std::chrono::milliseconds limit, At("the timeout", AsTimespan(timeout, {})));
   ARROW_ASSIGN_OR_RAISE(const Budget::Lease lease, call.services.budget().Take(1, call.stop));
-  RunContext context(call.stop);
-  const std::jthread timer = limit.count() > 0 ? StopAfter(limit, context) : std::jthread();
+  std::optional<Deadline> deadline;
+  if (limit.count() > 0) deadline.emplace(limit, call.stop);
+  RunContext context(deadline ? deadline->token() : call.stop);
   ARROW_ASSIGN_OR_RAISE(const auto session, connector->open_session(service.location, context));
   const Status done = work(*session);
   if (FaultOf(done) == Fault::kStopped && !call.stop.stop_requested()) {
@@ -77,7 +63,8 @@ Status WithSession(const Service& service, const Json& timeout, const ActivityCa
 }
 
 Result<std::optional<std::string>> BoundSql(const ActivityCall& call) {
-  const Json& written = Member(call.binding, "sql");
+  const Json& bound = Member(call.binding, "sql");
+  const Json& written = bound.is_object() ? Member(bound, "query") : bound;
   if (written.is_null()) return std::nullopt;
   ARROW_ASSIGN_OR_RAISE(const Json sql, At("the bound sql", Evaluate(written, call.scope)));
   return AsText(sql);
@@ -97,25 +84,6 @@ Result<std::vector<SqlParameter>> ArgumentsOf(const Json& declarations) {
     ARROW_ASSIGN_OR_RAISE(arguments.emplace_back(), ParameterOf(name, declaration));
   }
   return arguments;
-}
-
-std::string ProcedureName(std::string_view written) {
-  written = Trimmed(written);
-  std::string name;
-  while (!written.empty()) {
-    const size_t close = written.starts_with('[') ? written.find(']') : std::string_view::npos;
-    if (close == std::string_view::npos) {
-      name += written.front();
-      written.remove_prefix(1);
-      continue;
-    }
-    // Brackets, unlike double quotes, do not make the case matter.
-    const std::string_view part = written.substr(1, close - 1);
-    const bool plain = std::ranges::all_of(part, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
-    name += plain ? std::string(part) : sql::QuoteName(part);
-    written.remove_prefix(close + 1);
-  }
-  return name;
 }
 
 Result<bool> TableExists(const Service& service, const std::string& table, const ActivityCall& call) {

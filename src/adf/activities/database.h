@@ -26,9 +26,6 @@ Result<SqlParameter> ParameterOf(std::string name, const Json& declaration);
 // From storedProcedureParameters.
 Result<std::vector<SqlParameter>> ArgumentsOf(const Json& declarations);
 
-// [dbo].[Load] as a connector reads it.
-std::string ProcedureName(std::string_view written);
-
 Result<bool> TableExists(const Service& service, const std::string& table, const ActivityCall& call);
 
 }  // namespace towline::adf

@@ -53,15 +53,18 @@ class Deletion {
     const Json& store_settings = Member(settings_, "storeSettings");
     ARROW_ASSIGN_OR_RAISE(const bool older, At("recursive", AsBool(Member(settings_, "recursive"), false)));
     ARROW_ASSIGN_OR_RAISE(recursive_, At("recursive", AsBool(Member(store_settings, "recursive"), older)));
-    wildcard_ = HasAny(store_settings, {"wildcardFileName", "wildcardFolderPath"}) ||
-                (dataset_.folder + dataset_.file).find_first_of("*?") != std::string::npos;
-    const bool chooses =
-        wildcard_ || HasAny(store_settings, {"prefix", "fileListPath", "modifiedDatetimeStart", "modifiedDatetimeEnd"});
-    if (!chooses && dataset_.folder.empty() && dataset_.file.empty()) {
-      return Failure("dataset {} names no folder or file, so it would empty all of linked service {}; give a path",
-                     dataset_.name, dataset_.service.name);
-    }
+    // The older datasets hold their wildcards and times themselves.
+    const bool older_wildcard = HasAny(dataset_.properties, {"folderPath"}) &&
+                                (dataset_.folder + dataset_.file).find_first_of("*?") != std::string::npos;
+    wildcard_ = older_wildcard || HasAny(store_settings, {"wildcardFileName", "wildcardFolderPath"}) ||
+                HasAny(dataset_.properties, {"fileFilter"});
+    const auto filters = [](const Json& settings) {
+      return HasAny(settings, {"prefix", "fileListPath", "modifiedDatetimeStart", "modifiedDatetimeEnd"});
+    };
+    return wildcard_ || filters(store_settings) || filters(dataset_.properties) ? ListChosen(store_settings) : ListAll();
+  }
 
+  Status ListChosen(const Json& store_settings) {
     // Unlike Copy, Delete is not recursive by default.
     Json source = {{"storeSettings", store_settings.is_object() ? store_settings : Json::object()}};
     source["storeSettings"]["recursive"] = recursive_;
@@ -69,32 +72,41 @@ class Deletion {
     bytes.kind = DataKind::kBinary;
     ARROW_ASSIGN_OR_RAISE(const SourceSpec spec, SourceOf(bytes, source, call_));
     ARROW_ASSIGN_OR_RAISE(place_, OpenPlace(spec.location, context_));
-    if (!place_.store->traits().writable) return Failure("{} can only be read", spec.location.display());
-    // Asking first keeps a name that is missing from being taken for a glob.
     ARROW_ASSIGN_OR_RAISE(const std::optional<Entry> named, place_.store->Stat(place_.key));
-    if (!named) return Status::OK();
-    // Through a link, files that lie outside the folder would go.
-    if (files::IsLocal(spec.location) && named->is_folder()) {
-      place_.store = local::OpenStore(context_, {local::Links::kRefuse, named->key});
-    }
+    // A file was meant, and a folder has its name.
+    if (!named || named->is_folder() != Entry{place_.key}.is_folder()) return Status::OK();
+    return Collect(*named, {.filter = spec.filter, .hidden = true});
+  }
 
-    const bool folders = recursive_ && !chooses;
-    ARROW_ASSIGN_OR_RAISE(const std::vector<Found> found,
-                          FindAll(place_, {.filter = spec.filter, .hidden = true, .folders = folders}, context_));
+  Status ListAll() {
+    if (dataset_.folder.empty() && dataset_.file.empty()) {
+      return Failure("dataset {} names no folder or file, so it would empty all of linked service {}; give a path",
+                     dataset_.name, dataset_.service.name);
+    }
+    ARROW_ASSIGN_OR_RAISE(const Item item, FindItem(dataset_, context_));
+    if (!item.entry) return Status::OK();
+    place_ = {item.place.store, item.entry->key};
+    WalkOptions options{.hidden = true, .folders = recursive_};
+    if (!recursive_ && item.entry->is_folder()) options.filter.exclude = {"/*/"};
+    return Collect(*item.entry, options);
+  }
+
+  Status Collect(const Entry& named, const WalkOptions& options) {
+    if (!place_.store->traits().writable) return Failure("{} can only be read", place_.store->UrlOf(place_.key));
+    // Through a link, files that lie outside the folder would go.
+    if (files::IsLocal(dataset_.service.location) && named.is_folder()) {
+      place_.store = local::OpenStore(context_, {local::Links::kRefuse, named.key});
+    }
+    // A container stays, also where a local folder stands in for it.
+    const bool container = (dataset_.file.empty() && dataset_.folder == dataset_.container) ||
+                           (place_.store->traits().deep_listing && IsBucketKey(named.key));
+    ARROW_ASSIGN_OR_RAISE(const std::vector<Found> found, FindAll(place_, options, context_));
     for (const Found& item : found) {
-      if (!item.entry.is_folder() || !item.relative_key().empty() || !IsContainer()) keys_.push_back(item.entry.key);
+      if (!container || item.entry.key != named.key) keys_.push_back(item.entry.key);
     }
     // Each folder comes after what it holds.
     std::ranges::sort(keys_, std::greater());
     return Status::OK();
-  }
-
-  // Also where a local folder stands in for one.
-  bool IsContainer() const {
-    const Json& location = Member(dataset_.properties, "location");
-    const bool has_containers =
-        place_.store->traits().deep_listing || HasAny(location, {"container", "fileSystem", "bucketName"});
-    return has_containers && dataset_.file.empty() && IsBucketKey(dataset_.folder);
   }
 
   std::string LogText() const {

@@ -7,6 +7,7 @@
 #include "connectors/sql/placeholder.h"
 #include "stores/registry.h"
 #include "stores/walk.h"
+#include "adf/connect/paths.h"
 
 namespace towline::adf {
 namespace {
@@ -27,7 +28,7 @@ class Lookup {
     ARROW_ASSIGN_OR_RAISE(const auto arguments, ArgumentsOf(Member(source_, "storedProcedureParameters")));
     if (bound) return Query([&](SqlSession& session) { return session.Run(*bound, arguments); });
     if (!procedure.empty()) {
-      return Query([&](SqlSession& session) { return session.Call(ProcedureName(procedure), arguments); });
+      return Query([&](SqlSession& session) { return session.Call(TableName(dataset_.service, "", procedure, /*qualified=*/true), arguments); });
     }
 
     ARROW_ASSIGN_OR_RAISE(SourceSpec spec, SourceOf(dataset_, source_, call_));

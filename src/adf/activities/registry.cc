@@ -3,6 +3,7 @@
 
 #include "adf/activity.h"
 #include "adf/web/web.h"
+#include "adf/activities/stores.h"
 
 namespace towline::adf {
 
@@ -11,6 +12,13 @@ const ActivityType* FindActivityType(std::string_view name) {
       // Copy.
 
       // Stores and databases.
+      {"Lookup", RunLookup, CheckLookup},
+      {"GetMetadata", RunGetMetadata, CheckGetMetadata},
+      {"Validation", RunValidation, CheckValidation},
+      {"Delete", RunDelete, CheckDelete},
+      {"Script", RunScript, CheckScript},
+      {"SqlServerStoredProcedure", RunStoredProcedure, CheckStoredProcedure},
+      {"SqlPoolStoredProcedure", RunStoredProcedure, CheckStoredProcedure},
 
       // The web.
       {"WebActivity", RunWebActivity, CheckWebCall},

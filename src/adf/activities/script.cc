@@ -8,6 +8,7 @@
 #include "adf/activities/database.h"
 #include "adf/activities/rows.h"
 #include "adf/activities/stores.h"
+#include "adf/connect/paths.h"
 
 namespace towline::adf {
 namespace {
@@ -126,7 +127,7 @@ Result<Json> StoredProcedure(const ActivityCall& call) {
   ARROW_ASSIGN_OR_RAISE(const Service service, ServiceOf(call));
   ARROW_ASSIGN_OR_RAISE(const auto arguments, ArgumentsOf(Member(settings, "storedProcedureParameters")));
   ARROW_ASSIGN_OR_RAISE(const std::optional<std::string> bound, BoundSql(call));
-  const std::string name = ProcedureName(AsText(Member(settings, "storedProcedureName")));
+  const std::string name = TableName(service, "", AsText(Member(settings, "storedProcedureName")), /*qualified=*/true);
   ARROW_RETURN_NOT_OK(WithSession(service, nullptr, call, [&](SqlSession& session) {
     session.KeepAtMost(0);
     return (bound ? session.Run(*bound, arguments) : session.Call(name, arguments)).status();

@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
+#include <chrono>
 
 #include "adf/activities/data.h"
 #include "adf/activities/database.h"
 #include "adf/activities/stores.h"
+#include "adf/run/timing.h"
 
 namespace towline::adf {
 namespace {
@@ -51,17 +51,15 @@ Result<Json> Validate(const ActivityCall& call) {
   }
 
   const auto deadline = std::chrono::steady_clock::now() + timeout;
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  while (!call.stop.stop_requested()) {
+  while (true) {
     Json output = {{"exists", true}};
     ARROW_ASSIGN_OR_RAISE(const std::string missing, Examine(asked.dataset, awaited, call, output));
     if (missing.empty()) return output;
     const auto now = std::chrono::steady_clock::now();
     if (now >= deadline) return Failure("the timeout has passed, and {}", missing);
-    std::condition_variable_any().wait_until(lock, call.stop, std::min(deadline, now + pause), [] { return false; });
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - now);
+    ARROW_RETURN_NOT_OK(Sleep(std::min<std::chrono::milliseconds>(left, pause), call.stop));
   }
-  return Stopped();
 }
 
 }  // namespace
