@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "adf/activity.h"
+#include "adf/copy/copy.h"
 #include "adf/web/web.h"
 #include "adf/activities/stores.h"
 
@@ -10,6 +11,7 @@ namespace towline::adf {
 const ActivityType* FindActivityType(std::string_view name) {
   static const std::vector<ActivityType> kTypes = {
       // Copy.
+      {"Copy", RunCopy, CheckCopy},
 
       // Stores and databases.
       {"Lookup", RunLookup, CheckLookup},

@@ -18,21 +18,43 @@ struct FileKind {
 };
 
 constexpr std::array kFileKinds = {
-    FileKind{"Binary", "", DataKind::kBinary},        FileKind{"DelimitedText", "TextFormat", DataKind::kDelimited},
-    FileKind{"Json", "JsonFormat", DataKind::kJson},  FileKind{"Parquet", "ParquetFormat", DataKind::kParquet},
-    FileKind{"Avro", "AvroFormat", DataKind::kAvro},  FileKind{"Orc", "OrcFormat", DataKind::kOrc},
-    FileKind{"Excel", "Excel", DataKind::kExcel},     FileKind{"Xml", "Xml", DataKind::kXml},
+    FileKind{"Binary", "", DataKind::kBinary},       FileKind{"DelimitedText", "TextFormat", DataKind::kDelimited},
+    FileKind{"Json", "JsonFormat", DataKind::kJson}, FileKind{"Parquet", "ParquetFormat", DataKind::kParquet},
+    FileKind{"Avro", "AvroFormat", DataKind::kAvro}, FileKind{"Orc", "OrcFormat", DataKind::kOrc},
+    FileKind{"Excel", "Excel", DataKind::kExcel},    FileKind{"Xml", "Xml", DataKind::kXml},
 };
 
 bool IsTableType(std::string_view type) {
-  return IsAmong(type, {"AzureSqlTable",   "SqlServerTable",      "AzureSqlDWTable",      "AzureSqlMITable",
-                        "WarehouseTable",  "AzurePostgreSqlTable", "PostgreSqlTable",     "PostgreSqlV2Table",
-                        "MySqlTable",      "AzureMySqlTable",     "MariaDBTable",         "AzureMariaDBTable",
-                        "OracleTable",     "SnowflakeTable",      "SnowflakeV2Table",     "AmazonRedshiftTable",
-                        "TeradataTable",   "NetezzaTable",        "Db2Table",             "SybaseTable",
-                        "InformixTable",   "OdbcTable",           "GreenplumTable",       "VerticaTable",
-                        "SapHanaTable",    "RelationalTable",     "GoogleBigQueryObject", "GoogleBigQueryV2Object",
-                        "AmazonRdsForSqlServerTable", "AmazonRdsForOracleTable"});
+  return IsAmong(type, {"AzureSqlTable",
+                        "SqlServerTable",
+                        "AzureSqlDWTable",
+                        "AzureSqlMITable",
+                        "WarehouseTable",
+                        "AzurePostgreSqlTable",
+                        "PostgreSqlTable",
+                        "PostgreSqlV2Table",
+                        "MySqlTable",
+                        "AzureMySqlTable",
+                        "MariaDBTable",
+                        "AzureMariaDBTable",
+                        "OracleTable",
+                        "SnowflakeTable",
+                        "SnowflakeV2Table",
+                        "AmazonRedshiftTable",
+                        "TeradataTable",
+                        "NetezzaTable",
+                        "Db2Table",
+                        "SybaseTable",
+                        "InformixTable",
+                        "OdbcTable",
+                        "GreenplumTable",
+                        "VerticaTable",
+                        "SapHanaTable",
+                        "RelationalTable",
+                        "GoogleBigQueryObject",
+                        "GoogleBigQueryV2Object",
+                        "AmazonRdsForSqlServerTable",
+                        "AmazonRdsForOracleTable"});
 }
 
 // These name a store, and hold their format in `format`.
@@ -54,15 +76,8 @@ Json InTodaysForm(const Json& older) {
   return today;
 }
 
-// Older paths have "{Year}" for a part of the slice's time.
-Status CheckNoSliceFields(const Settings& location) {
-  if (!location.Has("partitionedBy")) return Status::OK();
-  return Unsupported("partitionedBy is not supported; write the path as an expression of the window's start");
-}
-
 Status Locate(Dataset& dataset) {
   const Settings location = Settings(dataset.properties).Child("location");
-  ARROW_RETURN_NOT_OK(CheckNoSliceFields(location));
   location.Refuse({"version"});
   if (dataset.service.location.scheme().starts_with("http")) {
     dataset.file = location.Text("relativeUrl");

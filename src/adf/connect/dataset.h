@@ -20,8 +20,8 @@ struct Dataset {
   std::string type;  // As written.
   DataKind kind = DataKind::kBinary;
   Service service;
-  Json properties;  // Its typeProperties, evaluated.
-  Json columns;     // Its `structure`, else its `schema`.
+  Json properties;          // Its typeProperties, evaluated.
+  Json columns;             // Its `structure`, else its `schema`.
   bool structured = false;  // The columns are a `structure`, which names those of a file with no header.
 
   std::string table;  // For kTable: quoted, as SourceSpec and TargetSpec take it. May be empty.
@@ -29,7 +29,7 @@ struct Dataset {
   // For files. The folder is below the service's root, starts with the container, and is empty or ends in '/'.
   std::string folder;
   std::string container;  // The start of the folder, with its '/'. Empty where the store has none.
-  std::string file;  // Empty where the dataset is the folder.
+  std::string file;       // Empty where the dataset is the folder.
 
   // For OpenPlace (stores/registry.h). `path` is below the service's root, and is never a pattern.
   Result<Location> LocationOf(std::string_view path) const;

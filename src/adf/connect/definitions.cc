@@ -122,9 +122,10 @@ Result<Location> Postgres(Definition& definition) {
   definition.settings().Choice("authenticationType", {"Basic"});
   const std::string port = definition.Get({"port"});
   const std::string user = definition.Get({"username", "uid", "user id", "user"});
-  std::string url = fmt::format("postgres://{}{}{}:{}/{}?application_name=towline", http::Escape(user),
-                                user.empty() ? "" : "@", http::Escape(definition.Need({"server", "host"})),
-                                port.empty() ? "5432" : http::Escape(port), http::Escape(definition.Need({"database"})));
+  std::string url =
+      fmt::format("postgres://{}{}{}:{}/{}?application_name=towline", http::Escape(user), user.empty() ? "" : "@",
+                  http::Escape(definition.Need({"server", "host"})), port.empty() ? "5432" : http::Escape(port),
+                  http::Escape(definition.Need({"database"})));
   const Fields parameters = {{"password", definition.Secret({"password", "pwd"})}, {"sslmode", SslModeOf(definition)}};
   for (const auto& [name, value] : parameters) {
     if (!value.empty()) url += fmt::format("&{}={}", name, http::Escape(value));
@@ -152,7 +153,8 @@ Result<Location> AzureStorage(Definition& definition) {
     endpoint = fmt::format("{}://{}.blob.{}", protocol.empty() ? "https" : protocol, definition.Need({"accountName"}),
                            suffix.empty() ? "core.windows.net" : suffix);
   }
-  if (const size_t service = endpoint.find(".dfs."); service != std::string::npos) endpoint.replace(service, 5, ".blob.");
+  if (const size_t service = endpoint.find(".dfs."); service != std::string::npos)
+    endpoint.replace(service, 5, ".blob.");
   while (endpoint.ends_with('/')) endpoint.pop_back();
 
   // Azure has the account in the host, and an emulator in the path. Any container that follows is the dataset's too.
@@ -218,7 +220,8 @@ Result<Location> FileServer(Definition& definition) {
 Result<Location> WebAddress(Definition& definition) {
   const std::string url = definition.Need({"url", "functionAppUrl", "baseUrl"});
   ARROW_RETURN_NOT_OK(definition.settings().status());
-  if (!url.starts_with("http://") && !url.starts_with("https://")) return Failure("its URL does not start with https://");
+  if (!url.starts_with("http://") && !url.starts_with("https://"))
+    return Failure("its URL does not start with https://");
   return Location::Parse(url);
 }
 

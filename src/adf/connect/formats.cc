@@ -118,7 +118,8 @@ Result<FileOptions> ReadOptionsOf(const Dataset& dataset, const Json& format_set
   options.crlf = false;
   if (dataset.kind == DataKind::kParquet || dataset.kind == DataKind::kOrc || dataset.kind == DataKind::kAvro) {
     options.compression.clear();
-  } else if (dataset.kind != DataKind::kBinary && (options.compression == "none" || options.compression.starts_with("tar"))) {
+  } else if (dataset.kind != DataKind::kBinary &&
+             (options.compression == "none" || options.compression.starts_with("tar"))) {
     options.compression.clear();  // The name tells.
   }
   if (dataset.kind == DataKind::kDelimited) {

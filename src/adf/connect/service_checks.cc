@@ -25,15 +25,13 @@ const Resource* CheckService(const Json& reference, std::string_view path, Check
     return nullptr;
   }
   const Result<const Resource*> found = checker.factory().Find(ResourceKind::kLinkedService, name);
-  const bool bound = BindingOf(name, checker) != nullptr;
   if (!found.ok()) {
-    // Templates leave their linked services to whoever installs them, as a binding does.
-    checker.UsesLinkedService({.kind = ResourceKind::kLinkedService, .name = name});
+    // Reported with all the other references.
     return nullptr;
   }
   const Resource& service = **found;
   checker.UsesLinkedService(service);
-  if (bound) return &service;
+  if (BindingOf(name, checker) != nullptr) return &service;
   const std::string type = AsText(Member(service.properties, "type"));
   const Json& properties = Member(service.properties, "typeProperties");
   if (!ServiceTypeOf(type).connects) {

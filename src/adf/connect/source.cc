@@ -126,10 +126,12 @@ Result<SourceSpec> DescribeFiles(const Dataset& dataset, const Settings& source)
 }
 
 // The list's path starts with a container, or lies in the dataset's.
-Result<std::vector<std::string>> ReadFileList(const Dataset& dataset, const std::string& path, const ActivityCall& call) {
+Result<std::vector<std::string>> ReadFileList(const Dataset& dataset, const std::string& path,
+                                              const ActivityCall& call) {
   RunContext context(call.stop);
   for (const std::string& start : {std::string(), dataset.container}) {
-    ARROW_ASSIGN_OR_RAISE(const Location location, dataset.LocationOf(start + path.substr(path.starts_with('/') ? 1 : 0)));
+    ARROW_ASSIGN_OR_RAISE(const Location location,
+                          dataset.LocationOf(start + path.substr(path.starts_with('/') ? 1 : 0)));
     ARROW_ASSIGN_OR_RAISE(const Place place, OpenPlace(location, context));
     ARROW_ASSIGN_OR_RAISE(const std::optional<Entry> entry, place.store->Stat(place.key));
     if (!entry || entry->is_folder()) continue;
@@ -187,7 +189,8 @@ void CheckSource(const CheckedDataset& dataset, const Json& source, std::string_
   const Json known = WithUnknowns(source);
   if (IsUnknown(known)) return;
   Tell(checker, path, DescribeSource(dataset.known, known, [](const std::string&) {}).status());
-  if (dataset.kind == DataKind::kTable && !QueryOf(Settings(known)).empty()) CheckDialect(dataset.service, path, checker);
+  if (dataset.kind == DataKind::kTable && !QueryOf(Settings(known)).empty())
+    CheckDialect(dataset.service, path, checker);
 }
 
 }  // namespace towline::adf

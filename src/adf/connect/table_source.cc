@@ -45,7 +45,8 @@ std::string EachPartition(std::string_view query, const std::vector<std::string>
   std::vector<std::string> parts;
   parts.reserve(partitions.size());
   for (const std::string& partition : partitions) {
-    parts.push_back(fmt::format("SELECT * FROM {} AS part", sql::Enclose(Replaced(query, kPartitionNameMark, partition))));
+    parts.push_back(
+        fmt::format("SELECT * FROM {} AS part", sql::Enclose(Replaced(query, kPartitionNameMark, partition))));
   }
   return fmt::format("{}", fmt::join(parts, " UNION ALL "));
 }
@@ -156,8 +157,9 @@ SourceSpec DescribeTable(const Dataset& dataset, const Settings& source, const N
   if (option == "PhysicalPartitionsOfTable") SplitByPartition(dataset, source, spec);
   if (spec.split.placeholder.empty()) spec.query = Replaced(spec.query, kConditionMark, kAllRows);
   if (spec.query.contains("?AdfRangePartition")) {
-    source.Fail(Unsupported("write the range as ?AdfRangePartitionColumnName <= ?AdfRangePartitionUpbound AND "
-                            "?AdfRangePartitionColumnName >= ?AdfRangePartitionLowbound"));
+    source.Fail(
+        Unsupported("write the range as ?AdfRangePartitionColumnName <= ?AdfRangePartitionUpbound AND "
+                    "?AdfRangePartitionColumnName >= ?AdfRangePartitionLowbound"));
   }
   if (spec.query.empty()) spec.table = dataset.table;
   if (spec.query.empty() && spec.table.empty()) {

@@ -100,9 +100,8 @@ Result<Listing> ListInputs(const SourceSpec& spec, const SourceHints& hints, Run
       }
       places.resize(listing.files.size(), file);
       // A list's files go by the names that it gives them.
-      const size_t base_size = spec.filter.list_path.empty()
-                                   ? 0
-                                   : place.store->UrlOf(file.entry.key).size() - file.relative_key().size();
+      const size_t base_size =
+          spec.filter.list_path.empty() ? 0 : place.store->UrlOf(file.entry.key).size() - file.relative_key().size();
       while (paths.size() < places.size()) paths.emplace_back(listing.files[paths.size()].path.substr(base_size));
     }
     if (places.empty()) return Failure("{} holds no data files", spec.location.display());
