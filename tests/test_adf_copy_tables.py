@@ -8,7 +8,7 @@ from support.adf import copy
 from support.adf_copy import CSV, CopyFactory
 from support.readers import duck
 
-RANGE = "?AdfRangePartitionColumnName <= ?AdfRangePartitionUpbound AND ?AdfRangePartitionColumnName >= ?AdfRangePartitionLowbound"
+RANGE = "{0}ColumnName <= {0}Upbound AND {0}ColumnName >= {0}Lowbound".format("?AdfRangePartition")
 BOUNDS = {"partitionColumnName": "k", "partitionLowerBound": "20", "partitionUpperBound": "80"}
 DYNAMIC = {"partitionOption": "DynamicRange", "partitionSettings": BOUNDS}
 PHYSICAL = {"partitionOption": "PhysicalPartitionsOfTable"}
@@ -145,7 +145,8 @@ def test_the_bindings_replace_sql(factory, numbers):
 
 def test_copies_at_once_share_a_budget(factory, postgres):
     postgres.execute(
-        "CREATE VIEW slow AS SELECT pg_sleep(0.2)::text, count(*) n FROM pg_stat_activity WHERE datname = current_database()"
+        """CREATE VIEW slow AS
+        SELECT pg_sleep(0.2)::text, count(*) n FROM pg_stat_activity WHERE datname = current_database()"""
     )
     origin = factory.table(postgres.url, "slow")
     steps = [copy(f"Copy{i}", origin, factory.files("Parquet", f"out/{i}"), source={}, sink={}) for i in range(40)]

@@ -3,20 +3,17 @@
 import csv
 import gzip
 import json
-from pathlib import Path
 
 import openpyxl
 import pytest
 from support.adf_copy import serve
+from support.shared import shared
 from support.stores import LocalFolder
 
-CORPUS = Path(__file__).resolve().parents[2] / "shared" / "adf-corpus"
 COVID = "happycode-ch+datafactory_covid19"
 ODW = "Planning-Inspectorate+ODW-Service/workspace"
 SAMPLES = "Azure-Samples+modern-data-warehouse-dataops"
 TODAY = "2024-03-05"
-
-pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="../shared/adf-corpus is absent")
 
 
 @pytest.fixture
@@ -32,7 +29,7 @@ def run(towline):
         (towline.folder / "bindings.json").write_text(json.dumps({"linkedServices": services}))
         (towline.folder / "parameters.json").write_text(json.dumps(parameters))
         options = "--bind", "bindings.json", "--params", "parameters.json", "--now", f"{TODAY}T12:00:00Z"
-        towline.run("run", CORPUS / factory, pipeline, *options)
+        towline.run("run", shared("adf-corpus") / factory, pipeline, *options)
 
     return run
 
@@ -42,7 +39,7 @@ def records(data, **options):
 
 
 def mappings_of(factory, pipeline):
-    (step,) = json.loads((CORPUS / factory / "pipeline" / f"{pipeline}.json").read_text())["properties"]["activities"]
+    (step,) = json.loads((shared("adf-corpus") / factory / "pipeline" / f"{pipeline}.json").read_text())["properties"]["activities"]
     return step["typeProperties"]["translator"]["mappings"]
 
 
@@ -82,6 +79,7 @@ def test_covid_loads(run, lake, postgres, table, folder):
         f"CREATE SCHEMA covid_reporting; CREATE TABLE covid_reporting.{table} AS SELECT 'old' country, 0 n"
     )
     lake.fill({f"processed/ecdc/{folder}/part-{n}.csv": f"country,n\nNO,{n}\n".encode() for n in (1, 2)})
+    lake.write(f"processed/ecdc/{folder}/_SUCCESS", b"")
     run(
         COVID, f"pl_sqlize_{table}_data", {"ls_adls_covidreportingdl_kaiser": "./lake", "ls_sql_covid_db": postgres.url}
     )

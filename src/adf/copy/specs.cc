@@ -96,11 +96,7 @@ Result<CopySpecs> CopySpecs::Make(const CopyEnds& ends, const CopyDesign& design
   specs.call_ = &call;
   if (ends.from.kind == DataKind::kTable || (design.binary && !design.each_file && !with_names)) return specs;
   ARROW_RETURN_NOT_OK(specs.List());
-  if (design.each_file) {
-    ARROW_RETURN_NOT_OK(specs.NameTargets());
-  } else if (!specs.one_file_ && std::ranges::contains(design.additional, Kind::kFilePath, &AdditionalColumn::kind)) {
-    ARROW_ASSIGN_OR_RAISE(specs.list_, NameList::Of(specs.names_));
-  }
+  if (design.each_file) ARROW_RETURN_NOT_OK(specs.NameTargets());
   return specs;
 }
 
@@ -116,9 +112,16 @@ Status CopySpecs::List() {
   RunContext context(call_->stop);
   ARROW_ASSIGN_OR_RAISE(const Place place, OpenPlace(source.location, context));
   ARROW_ASSIGN_OR_RAISE(const std::vector<Found> found, FindAll(place, {.filter = source.filter}, context));
-  for (const Found& file : found) names_.emplace_back(file.relative_key());
   one_file_ = found.size() == 1 && found[0].entry.key == place.key;
-  matches_nothing_ = found.empty();
+  for (const Found& file : found) {
+    // An empty file, such as Spark's _SUCCESS, has no rows and is of no format.
+    if (design_->binary || one_file_ || file.entry.bytes != 0) names_.emplace_back(file.relative_key());
+  }
+  matches_nothing_ = names_.empty();
+  const bool names_files = std::ranges::contains(design_->additional, Kind::kFilePath, &AdditionalColumn::kind);
+  if (!design_->each_file && !one_file_ && (names_files || names_.size() < found.size())) {
+    ARROW_ASSIGN_OR_RAISE(list_, NameList::Of(names_));
+  }
   return Status::OK();
 }
 
