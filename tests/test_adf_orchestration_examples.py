@@ -17,7 +17,12 @@ def example(factory, name, **services):
 
 def test_every_container_is_copied(factory, towline, web, azurite_server, local):
     account = azurite_server.client("second")
-    files = {"tl-logs/app/a.log": b"a", "tl-logs/web/x/b.log": b"b", "tl-sales/2024/c.csv": b"c", "tl-sales/2025/d": b""}
+    files = {
+        "tl-logs/app/a.log": b"a",
+        "tl-logs/web/x/b.log": b"b",
+        "tl-sales/2024/c.csv": b"c",
+        "tl-sales/2025/d": b"",
+    }
     others = {container.name for container in account.list_containers()}
     containers = {name: account.create_container(name) for name in ("tl-logs", "tl-sales")}
     try:

@@ -45,7 +45,10 @@ def state_text(towline):
         ([], "Failed"),
         ([ok("Catch", after={"A": "Failed"})], "Succeeded"),
         ([ok("Catch", after={"A": "Failed"}), ok("Next", after="A")], "Failed"),
-        ([ok("Catch", after={"A": "Failed"}), ok("Next", after="A"), ok("End", after={"Next": "Skipped"})], "Succeeded"),
+        (
+            [ok("Catch", after={"A": "Failed"}), ok("Next", after="A"), ok("End", after={"Next": "Skipped"})],
+            "Succeeded",
+        ),
         ([ok("Always", after={"A": "Completed"})], "Succeeded"),
         ([ok("Next", after="A"), ok("Last", after={"Next": "Completed"})], "Failed"),
         ([ok("Either", after={"A": ["Succeeded", "Failed"]})], "Succeeded"),
@@ -111,7 +114,9 @@ def test_branches_and_filter(factory):
         defaultActivities=[append("Other", "log", "@item()")],
     )
     report = factory.run(
-        activity("Even", "Filter", items=expression("@range(1, 5)"), condition=expression("@equals(mod(item(), 2), 0)")),
+        activity(
+            "Even", "Filter", items=expression("@range(1, 5)"), condition=expression("@equals(mod(item(), 2), 0)")
+        ),
         for_each("@activity('Even').output.value", choose, isSequential=True, after="Even"),
         activity(
             "If",
@@ -180,7 +185,7 @@ def test_a_run_needs_bindings_or_live(factory, towline):
     [([ok("A", after="B"), ok("B", after="A")], "cycle"), ([activity("A", "Teleport")], "Teleport")],
 )
 def test_nothing_runs_where_a_part_cannot(factory, web, broken, message):
-    assert message in factory.run(get("First", ""), *broken, status=1).stderr
+    assert message in factory.run(get("First", ""), *broken, status=2).stderr
     assert web.requests == []
 
 
@@ -219,7 +224,9 @@ def test_endless_recursion_fails(factory):
 
 def test_retries(factory, web):
     web.answer = lambda request: (500, "") if len(web.requests) < 3 else {}
-    assert factory.run(get("Get", "", policy={"retry": 5, "retryIntervalInSeconds": 0})).activity("Get")["attempts"] == 3
+    assert (
+        factory.run(get("Get", "", policy={"retry": 5, "retryIntervalInSeconds": 0})).activity("Get")["attempts"] == 3
+    )
     web.answer = failing("/x")
     factory.run(get("Get", "x", policy={"retry": "1", "retryIntervalInSeconds": 0}), status=1)
     assert web.paths().count("/x") == 2
@@ -313,7 +320,9 @@ def test_from_failed_repeats_only_what_did_not_succeed(factory, towline, web):
 
 def test_an_interrupt_cancels_and_can_be_continued(factory, towline, web):
     wait = activity("Wait", "Wait", waitTimeInSeconds="@pipeline().parameters.s", after="First")
-    factory.pipeline("Main", get("First", "first"), wait, get("Last", "last", after={"Wait": "Completed"}), parameters={"s": 200})
+    factory.pipeline(
+        "Main", get("First", "first"), wait, get("Last", "last", after={"Wait": "Completed"}), parameters={"s": 200}
+    )
     process = towline.start("run", "factory", "Main", *factory.bind(), "--json")
     wait_until(lambda: "First" in state_text(towline), "the first activity")
     process.send_signal(signal.SIGINT)

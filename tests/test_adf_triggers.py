@@ -96,7 +96,11 @@ def schedule(factory, *more, **recurrence):
         ({"frequency": "Minute", "interval": "45"}, "03-01T11:00", "03-01T09:00 03-01T09:45 03-01T10:30"),
         ({"frequency": "Hour", "interval": 2, "schedule": {"minutes": [5]}}, "03-01T13:00", "03-01T09:05 03-01T11:05"),
         ({"frequency": "Day", "interval": 2, "endTime": "2025-03-04T00:00:00Z"}, "04-01", "03-01T09:00 03-03T09:00"),
-        ({"frequency": "Day", "schedule": {"hours": [17, 5], "minutes": [15]}}, "03-02T06:00", "03-01T17:15 03-02T05:15"),
+        (
+            {"frequency": "Day", "schedule": {"hours": [17, 5], "minutes": [15]}},
+            "03-02T06:00",
+            "03-01T17:15 03-02T05:15",
+        ),
         (
             {"frequency": "Week", "interval": 2, "schedule": {"weekDays": ["monday", "Saturday"]}},
             "03-20",
@@ -125,7 +129,9 @@ def test_recurrences(factory, web, recurrence, until, expected):
 
 def test_a_schedule_drops_the_past_and_waits_for_the_future(factory, web):
     due = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=3)
-    schedule(factory, frequency="Hour", startTime=(due - datetime.timedelta(days=1)).isoformat(), endTime=due.isoformat())
+    schedule(
+        factory, frequency="Hour", startTime=(due - datetime.timedelta(days=1)).isoformat(), endTime=due.isoformat()
+    )
     assert "--from" in factory.run_trigger("T", "--once", status=2).stderr
     (run,) = factory.run_trigger("T")["runs"]
     assert datetime.datetime.fromisoformat(run["trigger"]["startTime"]) >= due

@@ -18,7 +18,12 @@ def call(kind="WebActivity", url="https://api.example/hook", method="POST", **op
 def test_a_request_and_its_answer(factory, web, method):
     web.answer = lambda request: (201, {"id": 7}, {"x-next-page": "2"})
     output = factory.run(
-        call(url="https://api.example/a b?q=é", method=method, headers={"X-N": expression("@add(1, 2)")}, body={"n": "@add(2, 2)"})
+        call(
+            url="https://api.example/a b?q=é",
+            method=method,
+            headers={"X-N": expression("@add(1, 2)")},
+            body={"n": "@add(2, 2)"},
+        )
     ).output("Call")
     (request,) = web.requests
     assert (request.method, request.path, json.loads(request.body)) == (method.upper(), "/a%20b?q=%C3%A9", {"n": 4})
@@ -43,7 +48,9 @@ def test_a_header_cannot_be_split(factory, web):
 
 
 def test_an_accepted_request_is_polled(factory, web):
-    web.answer = lambda request: (202, "", {"Location": "/job", "Retry-After": "0"}) if len(web.requests) < 3 else {"n": 1}
+    web.answer = lambda request: (
+        (202, "", {"Location": "/job", "Retry-After": "0"}) if len(web.requests) < 3 else {"n": 1}
+    )
     assert factory.run(call()).output("Call")["n"] == 1
     assert [(r.method, r.path) for r in web.requests] == [("POST", "/hook"), ("GET", "/job"), ("GET", "/job")]
     web.requests.clear()
@@ -116,7 +123,12 @@ def test_a_function_gets_its_key_only_as_defined(factory, web, live):
     app = factory.service("App", "AzureFunction", bind=web.url, functionAppUrl=web.url.rstrip("/"), functionKey=key)
     web.answer = lambda request: {"got": request.body}
     function = activity(
-        "Call", "AzureFunctionActivity", functionName="Sum?x=1", method="POST", body="[1]", extra={"linkedServiceName": app}
+        "Call",
+        "AzureFunctionActivity",
+        functionName="Sum?x=1",
+        method="POST",
+        body="[1]",
+        extra={"linkedServiceName": app},
     )
     assert factory.run(function, live=live).output("Call")["got"] == "[1]"
     assert (web.paths(), web.requests[0].headers["x-functions-key"]) == (["/api/Sum?x=1"], "key-1234" if live else None)
