@@ -79,9 +79,9 @@ def test_postgres_with_parameters_live(factory, postgres, form):
     properties = {"connectionString": text} if form == "string" else fields
     factory.service("Db", "AzurePostgreSql", parameters={"db": {"type": "String"}}, **properties)
     factory.service("Lake", "FileServer", host=str(factory.lake.path))
-    service = reference("LinkedService", "Db", db=expression("@dataset().name"))
-    factory.dataset("Any", "AzurePostgreSqlTable", service, parameters={"name": {"type": "String"}})
-    origin = reference("Dataset", "Any", name=postgres.name)
+    service = reference("LinkedService", "Db", db=expression("@dataset().which"))
+    factory.dataset("Any", "AzurePostgreSqlTable", service, parameters={"which": {"type": "String"}})
+    origin = reference("Dataset", "Any", which=postgres.name)
     factory.copy(origin, factory.files("Json", "out/a"), {"query": "SELECT current_database()::text db"}, live=True)
     assert json.loads(factory.lake.read("out/a")) == {"db": postgres.name}
 

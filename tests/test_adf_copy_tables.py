@@ -83,7 +83,7 @@ def numbers(factory, postgres):
 def test_sources(factory, postgres, numbers, source, kept):
     output = factory.copy(numbers, factory.files("Parquet", "out/"), source, parallelCopies=3)
     expected = postgres.rows(f"SELECT id FROM sales.numbers WHERE {kept} ORDER BY 1")
-    assert duck(f"SELECT id FROM '{factory.lake.path}/out/*' ORDER BY 1") == expected
+    assert duck(f"SELECT id FROM '{factory.lake.path}/out/*.parquet' ORDER BY 1") == expected
     assert output["rowsCopied"] == len(expected)
     assert output["usedParallelCopies"] <= 3
 

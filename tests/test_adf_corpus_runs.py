@@ -39,7 +39,9 @@ def records(data, **options):
 
 
 def mappings_of(factory, pipeline):
-    (step,) = json.loads((shared("adf-corpus") / factory / "pipeline" / f"{pipeline}.json").read_text())["properties"]["activities"]
+    (step,) = json.loads((shared("adf-corpus") / factory / "pipeline" / f"{pipeline}.json").read_text())["properties"][
+        "activities"
+    ]
     return step["typeProperties"]["translator"]["mappings"]
 
 

@@ -105,7 +105,10 @@ def test_bound_sql_takes_the_place_of_a_query(factory, sqlite):
     dataset = factory.dataset("T", "AzureSqlTable", "Db", table="t")
     factory.bindings["activities"]["Main/A"] = {"sql": "select * from t limit @{add(0, 1)}"}
     source = {"type": "AzureSqlSource", "sqlReaderQuery": "select top 1 * from t"}
-    assert output(factory, "Lookup", dataset=dataset, source=source)["firstRow"] == {"at": "2024-01-31 12:00:00", "x": 0.1}
+    assert output(factory, "Lookup", dataset=dataset, source=source)["firstRow"] == {
+        "at": "2024-01-31 12:00:00",
+        "x": 0.1,
+    }
 
 
 def test_lookup_reads_text_as_text(factory):
@@ -120,7 +123,10 @@ def test_lookup_keeps_the_shape_of_json(factory, spell):
     records = [{"a": 1, "when": "2024-01-31", "keys": ["x", 2]}, {"a": "one", "deep": {"b": None}}]
     put(factory, "c/a.json", text=spell(records))
     dataset = files(factory, file="a.json", kind="Json")
-    assert output(factory, "Lookup", dataset=dataset, source={"type": "JsonSource"}, firstRowOnly=False)["value"] == records
+    assert (
+        output(factory, "Lookup", dataset=dataset, source={"type": "JsonSource"}, firstRowOnly=False)["value"]
+        == records
+    )
 
 
 def test_lookup_and_structure_of_parquet(factory):
@@ -159,7 +165,9 @@ def test_child_items(factory):
         {"name": "sub", "type": "Folder"},
     ]
     recent = {"type": "AzureBlobStorageReadSettings", "modifiedDatetimeStart": "2000-01-01T00:00:00Z"}
-    assert output(factory, "GetMetadata", storeSettings=recent, **settings)["childItems"] == [{"name": "_b", "type": "File"}]
+    assert output(factory, "GetMetadata", storeSettings=recent, **settings)["childItems"] == [
+        {"name": "_b", "type": "File"}
+    ]
 
 
 def test_metadata_of_a_table(factory, table, postgres):
@@ -176,7 +184,9 @@ def test_validation_waits_and_gives_up(factory):
     assert "minimumSize" in error(factory, "Validation", timeout="00:00:01", **settings)
     threading.Timer(0.3, lambda: put(factory, "c/in/a", text="123")).start()
     assert output(factory, "Validation", timeout="00:00:30", **settings)["size"] == 3
-    assert "not empty" in error(factory, "Validation", dataset=files(factory, "in"), childItems=False, timeout="00:00:00")
+    assert "not empty" in error(
+        factory, "Validation", dataset=files(factory, "in"), childItems=False, timeout="00:00:00"
+    )
 
 
 @pytest.mark.parametrize(
@@ -234,7 +244,10 @@ def test_script_binds_parameters_and_returns_every_result_set(factory, table, po
     text = "it's; -- @n"
     parameters = [{"name": "n", "type": "Int32", "value": "7"}, {"name": "v", "type": "String", "value": text}]
     scripts = [
-        {"type": "NonQuery", "text": "create table t (n int, v text); do $$ begin raise notice 'made'; end $$; select 1"},
+        {
+            "type": "NonQuery",
+            "text": "create table t (n int, v text); do $$ begin raise notice 'made'; end $$; select 1",
+        },
         {
             "type": "Query",
             "text": "insert into t values (@n, @V), ($1 + 1, '@n;'); /* ; */ select * from t; select $x$;@n$x$ s;",
@@ -265,7 +278,10 @@ def test_stored_procedures(factory, table, postgres):
         create procedure usp_mark(lasttime timestamp, "Name" text, out n int) language sql
           as 'insert into t values ($1, $2) returning 1';
         create function names(least_count int) returns table (name text) language sql as 'select name from t'""")
-    arguments = {"Name": {"value": "a'b", "type": "String"}, "LastTime": {"value": "2024-01-31T12:00:00Z", "type": "DateTime"}}
+    arguments = {
+        "Name": {"value": "a'b", "type": "String"},
+        "LastTime": {"value": "2024-01-31T12:00:00Z", "type": "DateTime"},
+    }
     call = {"extra": DB, "storedProcedureParameters": arguments}
     output(factory, "SqlServerStoredProcedure", storedProcedureName="[dbo].[usp_Mark]", **call)
     assert postgres.rows("select * from t") == [(datetime.datetime(2024, 1, 31, 12), "a'b")]

@@ -121,7 +121,9 @@ def test_bad_rows_with_an_upsert_or_a_new_table(towline, database):
     source = write(towline, "id,n\n1,1\n2\n3,3\n")
     assert towline.copy(source, database.url, "--max-bad-rows", 1)["rows_written"] == 2
     write(towline, "id,n\n1,x\n3,4\n")
-    assert towline.copy(source, database.url, "--mode", "upsert", "--key", "id", "--max-bad-rows", 1)["rows_written"] == 1
+    assert (
+        towline.copy(source, database.url, "--mode", "upsert", "--key", "id", "--max-bad-rows", 1)["rows_written"] == 1
+    )
     assert database.rows("select * from t order by id") == [(1, 1), (3, 4)]
 
 

@@ -2,10 +2,10 @@
 
 #include <arrow/util/base64.h>
 
-
-#include "connectors/registry.h"
-#include "adf/run/timing.h"
 #include <chrono>
+
+#include "adf/run/timing.h"
+#include "connectors/registry.h"
 
 namespace towline::adf {
 namespace {

@@ -61,7 +61,8 @@ class Deletion {
     const auto filters = [](const Json& settings) {
       return HasAny(settings, {"prefix", "fileListPath", "modifiedDatetimeStart", "modifiedDatetimeEnd"});
     };
-    return wildcard_ || filters(store_settings) || filters(dataset_.properties) ? ListChosen(store_settings) : ListAll();
+    return wildcard_ || filters(store_settings) || filters(dataset_.properties) ? ListChosen(store_settings)
+                                                                                : ListAll();
   }
 
   Status ListChosen(const Json& store_settings) {

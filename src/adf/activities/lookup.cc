@@ -4,10 +4,10 @@
 #include "adf/activities/database.h"
 #include "adf/activities/rows.h"
 #include "adf/activities/stores.h"
+#include "adf/connect/paths.h"
 #include "connectors/sql/placeholder.h"
 #include "stores/registry.h"
 #include "stores/walk.h"
-#include "adf/connect/paths.h"
 
 namespace towline::adf {
 namespace {
@@ -28,7 +28,9 @@ class Lookup {
     ARROW_ASSIGN_OR_RAISE(const auto arguments, ArgumentsOf(Member(source_, "storedProcedureParameters")));
     if (bound) return Query([&](SqlSession& session) { return session.Run(*bound, arguments); });
     if (!procedure.empty()) {
-      return Query([&](SqlSession& session) { return session.Call(TableName(dataset_.service, "", procedure, /*qualified=*/true), arguments); });
+      return Query([&](SqlSession& session) {
+        return session.Call(TableName(dataset_.service, "", procedure, /*qualified=*/true), arguments);
+      });
     }
 
     ARROW_ASSIGN_OR_RAISE(SourceSpec spec, SourceOf(dataset_, source_, call_));

@@ -1,10 +1,10 @@
 // Every activity that does work: one include and one line each.
 #include <vector>
 
+#include "adf/activities/stores.h"
 #include "adf/activity.h"
 #include "adf/copy/copy.h"
 #include "adf/web/web.h"
-#include "adf/activities/stores.h"
 
 namespace towline::adf {
 
