@@ -1,4 +1,4 @@
-"""Upserts and bad rows, into PostgreSQL and SQLite alike."""
+"""Upserts, bad rows, scripts and split placeholders, in PostgreSQL and SQLite alike."""
 
 import csv
 import sqlite3
@@ -6,6 +6,7 @@ import sqlite3
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support import adf
 
 
 class Sqlite:
@@ -148,7 +149,7 @@ def test_bad_rows_of_a_large_file_are_found_once_even_after_a_restart(towline, w
 
 def test_rows_that_do_not_cast_are_set_aside(towline):
     pq.write_table(pa.table({"n": [1, 300, 3], "v": ["a", "b,c", None]}), towline.folder / "in.parquet")
-    report = towline.copy("in.parquet", "out.parquet", "--type", "n=int8", "--bad-rows", "bad.csv")
+    report = towline.copy("in.parquet", "out.parquet", "--type", "n=uint8", "--bad-rows", "bad.csv")
     assert (report["rows_written"], report["rows_skipped"]) == (2, 1)
     assert pq.read_table(towline.folder / "out.parquet")["n"].to_pylist() == [1, 3]
     assert [entry["row"] for entry in bad_rows(towline)] == ['300,"b,c"']
@@ -167,3 +168,38 @@ def test_the_log_replaces_only_a_log(towline):
     write(towline, "place,reason,row\nold,old,old\n", "bad.csv")
     towline.copy(source, "out.parquet", "--bad-rows", "bad.csv")
     assert bad_rows(towline) == []
+
+
+def copy_query(factory, database, query, source=None, status=0, **sink):
+    """Into table t of the same database, by a Copy activity, since only that has scripts and placeholders."""
+    factory.service("Db", "AzureSqlDatabase", bind=database.url)
+    table = factory.dataset("T", "AzureSqlTable", "Db", table="t")
+    source = {"type": "AzureSqlSource", "sqlReaderQuery": query} | (source or {})
+    step = adf.copy("C", table, table, source=source, sink={"type": "AzureSqlSink"} | sink, parallelCopies=4)
+    return factory.run(step, status=status)
+
+
+def test_a_failed_copy_undoes_its_script(factory, database):
+    database.execute("create table t (id int not null); insert into t values (1)")
+    copy_query(factory, database, "select cast(null as int) as id", preCopyScript="delete from t;", status=1)
+    assert database.rows("select * from t") == [(1,)]
+    copy_query(factory, database, "select 2 as id", preCopyScript="delete from t; insert into t values (0)")
+    assert database.rows("select * from t order by 1") == [(0,), (2,)]
+
+
+@pytest.mark.parametrize("script", ["drop table t", "drop table t; create table t (v text)", "alter table t add v text"])
+def test_a_script_may_change_the_table(factory, database, script):
+    database.execute("create table t (id int)")
+    copy_query(factory, database, "select 'a' as v", preCopyScript=script, tableOption="autoCreate")
+    assert database.rows("select v from t") == [("a",)]
+
+
+@pytest.mark.parametrize("bounds", [{}, {"partitionLowerBound": "20", "partitionUpperBound": "80"}])
+@pytest.mark.parametrize("key", ["id", "s.k"])
+def test_a_placeholder_gives_each_row_once(factory, database, key, bounds):
+    numbers = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 1000)"
+    database.execute(f"create table s as {numbers} select i as id, nullif(i % 100, 5) as k from n")
+    database.execute("create table t (id int)")
+    source = {"partitionOption": "DynamicRange", "partitionSettings": {"partitionColumnName": key} | bounds}
+    copy_query(factory, database, "select id from (select id from s where ?AdfDynamicRangePartitionCondition) q", source)
+    assert database.rows("select id from t order by 1") == [(i,) for i in range(1, 1001)]

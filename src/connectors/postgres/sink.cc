@@ -93,7 +93,8 @@ Status PostgresSink::Find() {
 // Starts the load's transaction. The script may create, alter or drop the table.
 Status PostgresSink::RunScript() {
   ARROW_RETURN_NOT_OK(connection_->Execute(target_.begin));
-  ARROW_RETURN_NOT_OK(At("the script before the copy", connection_->Execute(spec_.pre_script)));
+  // A script that is only a comment would be answered as no statement at all.
+  ARROW_RETURN_NOT_OK(At("the script before the copy", connection_->Execute(spec_.pre_script + "\n; SELECT")));
   if (PQtransactionStatus(connection_->handle()) == PQTRANS_IDLE) {
     target_.context.Note("the script before the copy ends its own transaction, so a failed copy does not undo it");
   }
