@@ -187,7 +187,9 @@ def test_a_failed_copy_undoes_its_script(factory, database):
     assert database.rows("select * from t order by 1") == [(0,), (2,)]
 
 
-@pytest.mark.parametrize("script", ["drop table t", "drop table t; create table t (v text)", "alter table t add v text"])
+@pytest.mark.parametrize(
+    "script", ["drop table t", "drop table t; create table t (v text)", "alter table t add v text"]
+)
 def test_a_script_may_change_the_table(factory, database, script):
     database.execute("create table t (id int)")
     copy_query(factory, database, "select 'a' as v", preCopyScript=script, tableOption="autoCreate")
@@ -201,5 +203,7 @@ def test_a_placeholder_gives_each_row_once(factory, database, key, bounds):
     database.execute(f"create table s as {numbers} select i as id, nullif(i % 100, 5) as k from n")
     database.execute("create table t (id int)")
     source = {"partitionOption": "DynamicRange", "partitionSettings": {"partitionColumnName": key} | bounds}
-    copy_query(factory, database, "select id from (select id from s where ?AdfDynamicRangePartitionCondition) q", source)
+    copy_query(
+        factory, database, "select id from (select id from s where ?AdfDynamicRangePartitionCondition) q", source
+    )
     assert database.rows("select id from t order by 1") == [(i,) for i in range(1, 1001)]

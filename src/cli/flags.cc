@@ -4,13 +4,13 @@
 
 #include <map>
 
-#include "stores/connections.h"
 #include "cli/bad_rows_file.h"
 #include "cli/units.h"
 #include "connectors/files/files.h"
 #include "connectors/registry.h"
 #include "connectors/trees/kind.h"
 #include "formats/registry.h"
+#include "stores/connections.h"
 
 namespace towline::cli {
 namespace {
