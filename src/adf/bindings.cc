@@ -82,7 +82,8 @@ Result<Bindings> Bindings::Load(const std::string& path) {
     for (const auto& [key, written] : entries.items()) {
       if (written.is_null()) continue;  // A blank that a starter file left binds nothing.
       Json entry = written;
-      ARROW_RETURN_NOT_OK(At(fmt::format("{}: $.{}['{}']", path, name, key), Prepare(section->member, key, entry, folder)));
+      ARROW_RETURN_NOT_OK(
+          At(fmt::format("{}: $.{}['{}']", path, name, key), Prepare(section->member, key, entry, folder)));
       (bindings.*section->member)[key] = std::move(entry);
     }
   }

@@ -109,7 +109,8 @@ std::string FloatText(double number) {
   const bool plain = size == 0 || (size >= 1e-4 && size < 1e15);
   std::array<char, 32> digits{};
   char* end = std::to_chars(digits.data(), digits.data() + digits.size(), number,
-                            plain ? std::chars_format::fixed : std::chars_format::scientific).ptr;
+                            plain ? std::chars_format::fixed : std::chars_format::scientific)
+                  .ptr;
   std::replace(digits.data(), end, 'e', 'E');
   return {digits.data(), end};
 }
@@ -157,7 +158,9 @@ const Json* FindMember(const Json& object, std::string_view name) {
   return similar;
 }
 
-Json* FindMember(Json& object, std::string_view name) { return const_cast<Json*>(FindMember(std::as_const(object), name)); }
+Json* FindMember(Json& object, std::string_view name) {
+  return const_cast<Json*>(FindMember(std::as_const(object), name));
+}
 
 void EraseMember(Json& object, std::string_view name) {
   const Json* member = FindMember(object, name);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdio>
 #include <fstream>
 #include <memory>
 #include <optional>
@@ -27,7 +28,8 @@ class ParameterScope : public adf::Scope {
 
   Result<std::shared_ptr<const Json>> Access(std::string_view accessor, std::string_view /*argument*/) const override {
     if (accessor == "pipeline") return pipeline_;
-    return BadUsage("{}() has a value only in a run; give values with --params and read pipeline().parameters", accessor);
+    return BadUsage("{}() has a value only in a run; give values with --params and read pipeline().parameters",
+                    accessor);
   }
 
   std::chrono::system_clock::time_point Now() const override { return now_; }
@@ -67,11 +69,16 @@ void PrintJson(const std::vector<PipelineReport>& reports, const std::vector<std
   for (const PipelineReport& report : reports) {
     Json findings = Json::array();
     for (const adf::Finding& finding : report.findings) {
-      findings.push_back({{"level", LevelOf(finding)}, {"activity", finding.activity}, {"file", finding.file},
-                          {"path", finding.json_path}, {"message", finding.message}});
+      findings.push_back({{"level", LevelOf(finding)},
+                          {"activity", finding.activity},
+                          {"file", finding.file},
+                          {"path", finding.json_path},
+                          {"message", finding.message}});
     }
-    pipelines.push_back({{"name", report.pipeline->name}, {"status", NameOf(report.verdict)},
-                         {"missing", report.missing}, {"findings", std::move(findings)}});
+    pipelines.push_back({{"name", report.pipeline->name},
+                         {"status", NameOf(report.verdict)},
+                         {"missing", report.missing},
+                         {"findings", std::move(findings)}});
   }
   cli::PrintReport({{"pipelines", std::move(pipelines)}, {"warnings", warnings}});
 }
@@ -80,7 +87,8 @@ void PrintText(const std::vector<PipelineReport>& reports, const std::vector<std
   for (const PipelineReport& report : reports) {
     fmt::println("{:<14}{}", NameOf(report.verdict), report.pipeline->name);
     for (const adf::Finding& finding : report.findings) {
-      fmt::println("  {}: {}{}{}", LevelOf(finding), finding.activity, finding.activity.empty() ? "" : ": ", finding.message);
+      fmt::println("  {}: {}{}{}", LevelOf(finding), finding.activity, finding.activity.empty() ? "" : ": ",
+                   finding.message);
       if (!finding.message.starts_with(finding.file)) fmt::println("    {}: {}", finding.file, finding.json_path);
     }
   }
@@ -91,6 +99,7 @@ void PrintText(const std::vector<PipelineReport>& reports, const std::vector<std
     if (count > 0) counts += fmt::format("{} {} {}", counts.empty() ? ":" : ",", count, NameOf(verdict));
   }
   fmt::println("{} pipeline{}{}", reports.size(), reports.size() == 1 ? "" : "s", counts);
+  std::fflush(stdout);
 }
 
 Status WriteStarter(const std::vector<PipelineReport>& reports, const std::string& path) {
@@ -109,7 +118,8 @@ Status RunEval(const EvalOptions& options) {
   ARROW_ASSIGN_OR_RAISE(Json parameters, cli::ReadParameters(options.params_file, options.parameters));
   ARROW_ASSIGN_OR_RAISE(const auto fixed, cli::TimeOption("--now", options.now));
   const auto now = fixed ? *fixed : std::chrono::system_clock::now();
-  ARROW_ASSIGN_OR_RAISE(const Json result, adf::Evaluate(Json(options.expression), ParameterScope(std::move(parameters), now)));
+  ARROW_ASSIGN_OR_RAISE(const Json result,
+                        adf::Evaluate(Json(options.expression), ParameterScope(std::move(parameters), now)));
   fmt::println("{}", adf::JsonText(result));
   return Status::OK();
 }
@@ -128,9 +138,8 @@ Status RunCheck(const CheckOptions& options) {
   (options.json ? PrintJson : PrintText)(reports, adf::CheckRest(factory, bindings));
   if (!options.write_bindings.empty()) ARROW_RETURN_NOT_OK(WriteStarter(reports, options.write_bindings));
 
-  const auto failing = std::ranges::count_if(reports, [&](const PipelineReport& report) {
-    return threshold && report.verdict >= *threshold;
-  });
+  const auto failing = std::ranges::count_if(
+      reports, [&](const PipelineReport& report) { return threshold && report.verdict >= *threshold; });
   if (failing == 0) return Status::OK();
   return Failure("{} of {} pipelines {} {}{}", failing, reports.size(), failing == 1 ? "is" : "are", options.fail_on,
                  threshold == Verdict::kInvalid ? "" : " or worse");

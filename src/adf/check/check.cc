@@ -48,9 +48,8 @@ PipelineReport ReportOf(const Resource& pipeline, CallGraph& graph) {
     report.unbound.Add(reached->report().unbound);
   }
   for (const Call& call : graph.Own(pipeline).calls()) {
-    const Findings* worst = std::ranges::max(graph.Reachable(*call.child), {}, [](const Findings* reached) {
-      return reached->report().verdict;
-    });
+    const Findings* worst = std::ranges::max(graph.Reachable(*call.child), {},
+                                             [](const Findings* reached) { return reached->report().verdict; });
     if (worst->report().verdict == Verdict::kRunnable || &worst->pipeline() == &pipeline) continue;
     Finding& finding = report.findings.emplace_back(call.place);
     finding.verdict = worst->report().verdict;
@@ -69,7 +68,8 @@ void CheckTrigger(const Factory& factory, const Resource& trigger, std::vector<s
   };
   const std::string type = AsText(Member(trigger.properties, "type"));
   const Json& timing = Member(trigger.properties, "typeProperties");
-  Status status = Inspect(Member(trigger.properties, "pipeline")).status() & Inspect(Member(trigger.properties, "pipelines")).status();
+  Status status = Inspect(Member(trigger.properties, "pipeline")).status() &
+                  Inspect(Member(trigger.properties, "pipelines")).status();
   if (SameName(type, "TumblingWindowTrigger")) status &= Period::Parse(timing).status();
   if (SameName(type, "ScheduleTrigger")) status &= Recurrence::Parse(Member(timing, "recurrence")).status();
   if (!status.ok()) warnings.push_back(At(trigger.place(), status).message());
@@ -124,7 +124,8 @@ std::vector<PipelineReport> CheckPipelines(const Factory& factory, const Binding
 std::vector<std::string> CheckRest(const Factory& factory, const Bindings* bindings) {
   std::vector<std::string> warnings;
   for (const Resource& resource : factory.resources) {
-    if (resource.kind != ResourceKind::kPipeline && !resource.broken.ok()) warnings.push_back(resource.broken.message());
+    if (resource.kind != ResourceKind::kPipeline && !resource.broken.ok())
+      warnings.push_back(resource.broken.message());
     if (resource.kind == ResourceKind::kTrigger) CheckTrigger(factory, resource, warnings);
   }
   if (bindings == nullptr) return warnings;

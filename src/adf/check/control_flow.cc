@@ -12,17 +12,25 @@
 namespace towline::adf {
 namespace {
 
-constexpr std::pair<std::string_view, std::string_view> kRequired[] = {
-    {"AppendVariable", "value"}, {"AppendVariable", "variableName"}, {"ExecutePipeline", "pipeline"},
-    {"Fail", "errorCode"}, {"Fail", "message"}, {"Filter", "condition"}, {"Filter", "items"}, {"ForEach", "items"},
-    {"IfCondition", "expression"}, {"SetVariable", "variableName"}, {"Until", "expression"}, {"Wait", "waitTimeInSeconds"}};
+constexpr std::pair<std::string_view, std::string_view> kRequired[] = {{"AppendVariable", "value"},
+                                                                       {"AppendVariable", "variableName"},
+                                                                       {"ExecutePipeline", "pipeline"},
+                                                                       {"Fail", "errorCode"},
+                                                                       {"Fail", "message"},
+                                                                       {"Filter", "condition"},
+                                                                       {"Filter", "items"},
+                                                                       {"ForEach", "items"},
+                                                                       {"IfCondition", "expression"},
+                                                                       {"SetVariable", "variableName"},
+                                                                       {"Until", "expression"},
+                                                                       {"Wait", "waitTimeInSeconds"}};
 
 std::string PathOf(std::string_view property) { return fmt::format("typeProperties.{}", property); }
 
 // What is written out can be converted now, as the run will convert it.
 template <typename T>
-void CheckLiteral(const Json& activity, std::string_view group, std::string_view name, Result<T> (*convert)(const Json&, T),
-                  Findings& findings) {
+void CheckLiteral(const Json& activity, std::string_view group, std::string_view name,
+                  Result<T> (*convert)(const Json&, T), Findings& findings) {
   const Json& value = Member(activity, {group, name});
   if (!HoldsExpression(value)) findings.Require(fmt::format("{}.{}", group, name), convert(value, T()).status());
 }
@@ -40,9 +48,9 @@ void CheckVariable(const Json& properties, bool appends, const Surroundings& aro
   }
   const Json& value = Member(properties, "value");
   if (!HoldsExpression(value)) findings.Require(PathOf("value"), AsDeclared(value, *declaration).status());
-  const bool reads_itself = std::ranges::any_of(Inspect(value).ValueOr(std::vector<Reference>()), [&](const Reference& read) {
-    return read.accessor == "variables" && SameName(read.argument, name);
-  });
+  const bool reads_itself = std::ranges::any_of(
+      Inspect(value).ValueOr(std::vector<Reference>()),
+      [&](const Reference& read) { return read.accessor == "variables" && SameName(read.argument, name); });
   if (reads_itself) findings.Warn(PathOf("value"), "reads the variable that it sets, which runs here but not in Azure");
   if (around.in_parallel) {
     findings.Warn(PathOf("variableName"),
@@ -63,7 +71,8 @@ void CheckCall(const Json& properties, Findings& findings) {
   for (const auto& [key, value] : arguments.items()) {
     const std::string path = PathOf("parameters." + key);
     if (const Json* declaration = FindMember(Member(child->properties, "parameters"), key); declaration == nullptr) {
-      findings.Warn(path, fmt::format("{} declares no parameter {}, so the value is not used", child->name, Excerpt(key)));
+      findings.Warn(path,
+                    fmt::format("{} declares no parameter {}, so the value is not used", child->name, Excerpt(key)));
     } else if (!HoldsExpression(value)) {
       findings.Require(path, At("parameter " + key, AsDeclared(value, *declaration).status()));
     }
@@ -88,7 +97,8 @@ void CheckSwitch(const Json& properties, Findings& findings) {
 
 void CheckPolicy(const Json& activity, Findings& findings) {
   CheckLiteral(activity, "policy", "timeout", AsTimespan, findings);
-  for (const char* name : {"retry", "retryIntervalInSeconds"}) CheckLiteral(activity, "policy", name, AsInteger, findings);
+  for (const char* name : {"retry", "retryIntervalInSeconds"})
+    CheckLiteral(activity, "policy", name, AsInteger, findings);
   for (const char* name : {"secureInput", "secureOutput"}) CheckLiteral(activity, "policy", name, AsBool, findings);
 }
 
@@ -101,9 +111,12 @@ void CheckControlFlow(const Json& activity, const Surroundings& around, Findings
     }
   }
   CheckLiteral(activity, "typeProperties", "timeout", AsTimespan, findings);
-  for (const char* name : {"batchCount", "waitTimeInSeconds"}) CheckLiteral(activity, "typeProperties", name, AsInteger, findings);
-  for (const char* name : {"isSequential", "waitOnCompletion"}) CheckLiteral(activity, "typeProperties", name, AsBool, findings);
-  if (const Json& items = Member(properties, "items"); !items.is_null() && !items.is_array() && !HoldsExpression(items)) {
+  for (const char* name : {"batchCount", "waitTimeInSeconds"})
+    CheckLiteral(activity, "typeProperties", name, AsInteger, findings);
+  for (const char* name : {"isSequential", "waitOnCompletion"})
+    CheckLiteral(activity, "typeProperties", name, AsBool, findings);
+  if (const Json& items = Member(properties, "items");
+      !items.is_null() && !items.is_array() && !HoldsExpression(items)) {
     findings.Invalid(PathOf("items"), "must be an array, or an expression that starts with @");
   }
 

@@ -75,7 +75,8 @@ void Findings::UsesGlobalParameter(std::string_view path, const std::string& nam
 void Findings::UsesCompute(std::string_view type) {
   report_.unbound.activities.insert(binding_key());
   Add(Verdict::kNeedsBinding, "",
-      fmt::format("{} runs on Azure compute; bind \"{}\" under activities, to a command or an output", type, binding_key()));
+      fmt::format("{} runs on Azure compute; bind \"{}\" under activities, to a command or an output", type,
+                  binding_key()));
 }
 
 void Findings::Calls(std::string_view path, const Resource& child) { calls_.push_back({&child, Place(path)}); }

@@ -71,8 +71,8 @@ void CheckActivity(const Json& activity, const std::string& path, const Surround
 
   CheckReferences(activity, findings);
   if (const ActivityType* known = FindActivityType(type); known == nullptr) {
-    findings.Unsupported("type", fmt::format("{} activities are not supported; \"{}\" can be bound under activities", type,
-                                             findings.binding_key()));
+    findings.Unsupported("type", fmt::format("{} activities are not supported; \"{}\" can be bound under activities",
+                                             type, findings.binding_key()));
   } else if (known->check != nullptr) {
     known->check(activity, findings);
   }
@@ -94,7 +94,15 @@ void CheckList(const Json& list, const std::string& path, const Surroundings& ar
 void CheckPipeline(Findings& findings) {
   const Resource& pipeline = findings.pipeline();
   if (!pipeline.broken.ok()) return findings.Require("", pipeline.broken);
-  findings.Require("parameters", BindParameters(Member(pipeline.properties, "parameters"), Json::object()).status());
+  for (const auto& [name, declaration] : Member(pipeline.properties, "parameters").items()) {
+    if (const Status type = AsDeclared(nullptr, declaration).status(); !type.ok()) {
+      findings.Require("parameters." + name, At("parameter " + name, type));
+    } else if (const Status preset = AsDeclared(Member(declaration, "defaultValue"), declaration).status();
+               !preset.ok()) {
+      findings.Warn("parameters." + name,
+                    fmt::format("the default of {} {}, so each run must give a value", name, preset.message()));
+    }
+  }
   for (const auto& [name, declaration] : Member(pipeline.properties, "variables").items()) {
     findings.Require("variables." + name, At("variable " + name, InitialValue(declaration).status()));
   }

@@ -47,8 +47,9 @@ void CheckPipelineMember(const std::vector<std::string>& members, const std::str
     }
   } else if (SameName(members[0], "globalParameters")) {
     if (members.size() > 1) findings.UsesGlobalParameter(path, members[1]);
-  } else if (!IsOneOf(members[0], {"DataFactory", "GroupId", "Pipeline", "RunId", "TriggeredByPipelineName",
-                                   "TriggeredByPipelineRunId", "TriggerId", "TriggerName", "TriggerTime", "TriggerType"})) {
+  } else if (!IsOneOf(members[0],
+                      {"DataFactory", "GroupId", "Pipeline", "RunId", "TriggeredByPipelineName",
+                       "TriggeredByPipelineRunId", "TriggerId", "TriggerName", "TriggerTime", "TriggerType"})) {
     findings.Unsupported(path, fmt::format("pipeline() has no system variable {}", Excerpt(members[0])));
   }
 }
@@ -70,10 +71,12 @@ void CheckRead(const Reference& read, const Json& activity, const Surroundings& 
       findings.Invalid(path, fmt::format("the pipeline has no activity {}", Excerpt(name)));
     }
   } else if (read.accessor == "item") {
-    const bool filters = SameName(AsText(Member(activity, "type")), "Filter") && path.starts_with("typeProperties.condition");
+    const bool filters =
+        SameName(AsText(Member(activity, "type")), "Filter") && path.starts_with("typeProperties.condition");
     if (!around.in_for_each && !filters) findings.Invalid(path, "item() has a value only inside a ForEach or a Filter");
   } else {
-    findings.Invalid(path, fmt::format("{}() has no value in a pipeline; pass what it gives as a parameter", read.accessor));
+    findings.Invalid(path,
+                     fmt::format("{}() has no value in a pipeline; pass what it gives as a parameter", read.accessor));
   }
 }
 
@@ -128,7 +131,8 @@ void CheckReferences(const Json& activity, Findings& findings) {
     FollowService(value, path, findings);
     if (const auto name = Referred(value, "DataFlowReference")) findings.Resolve(path, ResourceKind::kDataFlow, *name);
     if (const auto name = Referred(value, "DatasetReference")) {
-      if (const Resource* dataset = findings.Resolve(path, ResourceKind::kDataset, *name)) CheckDataset(*dataset, path, findings);
+      if (const Resource* dataset = findings.Resolve(path, ResourceKind::kDataset, *name))
+        CheckDataset(*dataset, path, findings);
     }
   });
 }

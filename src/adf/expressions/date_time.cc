@@ -14,9 +14,11 @@ namespace {
 namespace chrono = std::chrono;
 using namespace std::chrono_literals;
 
-constexpr std::array<std::string_view, 12> kMonths = {"January", "February", "March", "April", "May", "June", "July",
-                                                      "August", "September", "October", "November", "December"};
-constexpr std::array<std::string_view, 7> kWeekdays = {"Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"};
+constexpr std::array<std::string_view, 12> kMonths = {"January",   "February", "March",    "April",
+                                                      "May",       "June",     "July",     "August",
+                                                      "September", "October",  "November", "December"};
+constexpr std::array<std::string_view, 7> kWeekdays = {"Sunday",   "Monday", "Tuesday", "Wednesday",
+                                                       "Thursday", "Friday", "Saturday"};
 constexpr size_t kFractionDigits = 7;
 
 bool InRange(DateTime value) {
@@ -141,7 +143,9 @@ class Scanner {
   }
 
   bool StartsWithDigit() const { return !text_.empty() && text_[0] >= '0' && text_[0] <= '9'; }
-  void Skip(std::string_view characters) { text_.remove_prefix(std::min(text_.find_first_not_of(characters), text_.size())); }
+  void Skip(std::string_view characters) {
+    text_.remove_prefix(std::min(text_.find_first_not_of(characters), text_.size()));
+  }
 
   std::string_view text_;
 };
@@ -149,26 +153,41 @@ class Scanner {
 // Empty for a letter that is no standard pattern.
 std::string_view StandardPattern(char letter) {
   switch (letter) {
-    case 'd': return "M/d/yyyy";
-    case 'D': return "dddd, MMMM d, yyyy";
-    case 'f': return "dddd, MMMM d, yyyy h:mm tt";
+    case 'd':
+      return "M/d/yyyy";
+    case 'D':
+      return "dddd, MMMM d, yyyy";
+    case 'f':
+      return "dddd, MMMM d, yyyy h:mm tt";
     case 'F':
-    case 'U': return "dddd, MMMM d, yyyy h:mm:ss tt";
-    case 'g': return "M/d/yyyy h:mm tt";
-    case 'G': return "M/d/yyyy h:mm:ss tt";
+    case 'U':
+      return "dddd, MMMM d, yyyy h:mm:ss tt";
+    case 'g':
+      return "M/d/yyyy h:mm tt";
+    case 'G':
+      return "M/d/yyyy h:mm:ss tt";
     case 'm':
-    case 'M': return "MMMM d";
+    case 'M':
+      return "MMMM d";
     case 'o':
-    case 'O': return "yyyy-MM-ddTHH:mm:ss.fffffffK";
+    case 'O':
+      return "yyyy-MM-ddTHH:mm:ss.fffffffK";
     case 'r':
-    case 'R': return "ddd, dd MMM yyyy HH:mm:ss 'GMT'";
-    case 's': return "yyyy-MM-ddTHH:mm:ss";
-    case 't': return "h:mm tt";
-    case 'T': return "h:mm:ss tt";
-    case 'u': return "yyyy-MM-dd HH:mm:ssZ";
+    case 'R':
+      return "ddd, dd MMM yyyy HH:mm:ss 'GMT'";
+    case 's':
+      return "yyyy-MM-ddTHH:mm:ss";
+    case 't':
+      return "h:mm tt";
+    case 'T':
+      return "h:mm:ss tt";
+    case 'u':
+      return "yyyy-MM-dd HH:mm:ssZ";
     case 'y':
-    case 'Y': return "MMMM yyyy";
-    default: return {};
+    case 'Y':
+      return "MMMM yyyy";
+    default:
+      return {};
   }
 }
 
@@ -182,20 +201,41 @@ void AppendField(DateTime value, char letter, size_t count, std::string& text) {
   const int year = static_cast<int>(date.year());
   const unsigned month = static_cast<unsigned>(date.month());
   switch (letter) {
-    case 'y': text += fmt::format("{:0{}}", count <= 2 ? year % 100 : year, count); break;
-    case 'M': text += count <= 2 ? number(month) : name(kMonths[month - 1]); break;
-    case 'd':
-      text += count <= 2 ? number(static_cast<unsigned>(date.day())) : name(kWeekdays[chrono::weekday(day).c_encoding()]);
+    case 'y':
+      text += fmt::format("{:0{}}", count <= 2 ? year % 100 : year, count);
       break;
-    case 'H': text += number(clock.hours().count()); break;
-    case 'h': text += number(chrono::make12(clock.hours()).count()); break;
-    case 'm': text += number(clock.minutes().count()); break;
-    case 's': text += number(clock.seconds().count()); break;
-    case 't': text += std::string_view(chrono::is_am(clock.hours()) ? "AM" : "PM").substr(0, count); break;
-    case 'g': text += "A.D."; break;
-    case 'K': text.append(value.utc ? count : 0, 'Z'); break;
+    case 'M':
+      text += count <= 2 ? number(month) : name(kMonths[month - 1]);
+      break;
+    case 'd':
+      text +=
+          count <= 2 ? number(static_cast<unsigned>(date.day())) : name(kWeekdays[chrono::weekday(day).c_encoding()]);
+      break;
+    case 'H':
+      text += number(clock.hours().count());
+      break;
+    case 'h':
+      text += number(chrono::make12(clock.hours()).count());
+      break;
+    case 'm':
+      text += number(clock.minutes().count());
+      break;
+    case 's':
+      text += number(clock.seconds().count());
+      break;
+    case 't':
+      text += std::string_view(chrono::is_am(clock.hours()) ? "AM" : "PM").substr(0, count);
+      break;
+    case 'g':
+      text += "A.D.";
+      break;
+    case 'K':
+      text.append(value.utc ? count : 0, 'Z');
+      break;
     // The offset of the machine's zone, which in the service is UTC.
-    case 'z': text += count == 1 ? "+0" : count == 2 ? "+00" : "+00:00"; break;
+    case 'z':
+      text += count == 1 ? "+0" : count == 2 ? "+00" : "+00:00";
+      break;
     case 'f':
     case 'F': {
       std::string digits = fmt::format("{:07}", clock.subseconds().count()).substr(0, count);
@@ -204,7 +244,8 @@ void AppendField(DateTime value, char letter, size_t count, std::string& text) {
       text += digits;
       break;
     }
-    default: text.append(count, letter);
+    default:
+      text.append(count, letter);
   }
 }
 
@@ -218,7 +259,9 @@ Result<DateTime> ParseDateTime(std::string_view text) {
 
 Result<std::string> FormatDateTime(DateTime value, std::string_view pattern) {
   if (!InRange(value)) return OutOfRange();
-  const auto refuse = [&](std::string_view why) { return BadData("{} is not a date pattern: {}", Excerpt(pattern), why); };
+  const auto refuse = [&](std::string_view why) {
+    return BadData("{} is not a date pattern: {}", Excerpt(pattern), why);
+  };
   const std::string_view custom = pattern.size() > 1 ? pattern : StandardPattern(pattern.empty() ? 'G' : pattern[0]);
   if (custom.empty()) return refuse("one letter names a standard pattern; put % before it for that field alone");
 
@@ -247,9 +290,13 @@ Result<std::string> FormatDateTime(DateTime value, std::string_view pattern) {
 }
 
 Result<DateTime> AddToTime(DateTime value, int64_t count, std::string_view unit) {
-  static constexpr std::array<std::pair<std::string_view, chrono::seconds>, 7> kUnits = {
-      {{"Second", 1s}, {"Minute", 1min}, {"Hour", 1h}, {"Day", chrono::days(1)}, {"Week", chrono::weeks(1)},
-       {"Month", chrono::months(1)}, {"Year", chrono::years(1)}}};
+  static constexpr std::array<std::pair<std::string_view, chrono::seconds>, 7> kUnits = {{{"Second", 1s},
+                                                                                          {"Minute", 1min},
+                                                                                          {"Hour", 1h},
+                                                                                          {"Day", chrono::days(1)},
+                                                                                          {"Week", chrono::weeks(1)},
+                                                                                          {"Month", chrono::months(1)},
+                                                                                          {"Year", chrono::years(1)}}};
   const auto* found = std::ranges::find_if(kUnits, [&](const auto& known) { return SameName(known.first, unit); });
   if (found == kUnits.end()) {
     return BadData("the unit must be Second, Minute, Hour, Day, Week, Month or Year, not {}", Excerpt(unit));

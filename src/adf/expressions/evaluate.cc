@@ -55,10 +55,14 @@ class Evaluator {
 
   Result<Value> Evaluate(const Node& node) const {
     switch (node.kind) {
-      case Node::Kind::kLiteral: return Value(Value(), &node.literal);
-      case Node::Kind::kMember: return Access(node);
-      case Node::Kind::kCall: return Call(node);
-      case Node::Kind::kInterpolation: break;
+      case Node::Kind::kLiteral:
+        return Value(Value(), &node.literal);
+      case Node::Kind::kMember:
+        return Access(node);
+      case Node::Kind::kCall:
+        return Call(node);
+      case Node::Kind::kInterpolation:
+        break;
     }
     std::string text;
     for (const Node& part : node.operands) {
@@ -86,7 +90,8 @@ class Evaluator {
     if (whole->is_array()) {
       return BadData("{} has no element {}; it has {}", Sketch(node.operands[0]), AsText(*key), whole->size());
     }
-    return BadData("{} has no property {}; it has {}", Sketch(node.operands[0]), Excerpt(AsText(*key)), MemberNames(*whole));
+    return BadData("{} has no property {}; it has {}", Sketch(node.operands[0]), Excerpt(AsText(*key)),
+                   MemberNames(*whole));
   }
 
   Result<Value> Call(const Node& node) const {

@@ -24,7 +24,8 @@ Result<Json> Compare(const Arguments& arguments) {
   const Json& a = arguments[0];
   const Json& b = arguments[1];
   if (!a.is_number() && !a.is_string()) return arguments.Mismatch(0, "a number or a string");
-  if (a.is_number() ? !b.is_number() : !b.is_string()) return arguments.Mismatch(1, a.is_number() ? "a number" : "a string");
+  if (a.is_number() ? !b.is_number() : !b.is_string())
+    return arguments.Mismatch(1, a.is_number() ? "a number" : "a string");
   if (a.is_number()) return Json(Order()(a.get<long double>(), b.get<long double>()));
   return Json(Order()(a.get_ref<const std::string&>(), b.get_ref<const std::string&>()));
 }

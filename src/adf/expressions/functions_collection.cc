@@ -39,7 +39,8 @@ Result<Json> Contains(const Arguments& arguments) {
   }
   if (!whole.is_string() && !whole.is_object()) return arguments.Mismatch(0, kCollection);
   ARROW_ASSIGN_OR_RAISE(const std::string_view sought, arguments.String(1));
-  return Json(whole.is_object() ? whole.contains(std::string(sought)) : whole.get_ref<const std::string&>().contains(sought));
+  return Json(whole.is_object() ? whole.contains(std::string(sought))
+                                : whole.get_ref<const std::string&>().contains(sought));
 }
 
 Result<Json> Empty(const Arguments& arguments) {
@@ -147,18 +148,10 @@ Result<Json> Array(const Arguments& arguments) {
 }
 
 constexpr Function kFunctions[] = {
-    {"array", 1, 1, Array},
-    {"contains", 2, 2, Contains},
-    {"createArray", 0, Function::kAny, CreateArray},
-    {"empty", 1, 1, Empty},
-    {"first", 1, 1, End<true>},
-    {"intersection", 2, Function::kAny, Intersection},
-    {"join", 2, 2, Join},
-    {"last", 1, 1, End<false>},
-    {"length", 1, 1, Length},
-    {"skip", 2, 2, Part<false>},
-    {"take", 2, 2, Part<true>},
-    {"union", 2, Function::kAny, Union},
+    {"array", 1, 1, Array},      {"contains", 2, 2, Contains}, {"createArray", 0, Function::kAny, CreateArray},
+    {"empty", 1, 1, Empty},      {"first", 1, 1, End<true>},   {"intersection", 2, Function::kAny, Intersection},
+    {"join", 2, 2, Join},        {"last", 1, 1, End<false>},   {"length", 1, 1, Length},
+    {"skip", 2, 2, Part<false>}, {"take", 2, 2, Part<true>},   {"union", 2, Function::kAny, Union},
 };
 
 }  // namespace

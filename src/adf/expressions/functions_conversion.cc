@@ -47,7 +47,8 @@ Result<std::string> FromUriComponent(std::string_view text) {
 
 Result<std::string> FromDataUri(std::string_view uri) {
   const size_t comma = uri.find(',');
-  if (!SameName(uri.substr(0, 5), "data:") || comma == std::string_view::npos) return BadData("the text is not a data URI");
+  if (!SameName(uri.substr(0, 5), "data:") || comma == std::string_view::npos)
+    return BadData("the text is not a data URI");
   return (uri.substr(0, comma).ends_with(";base64") ? FromBase64 : FromUriComponent)(uri.substr(comma + 1));
 }
 
@@ -106,7 +107,8 @@ Result<Json> Float(const Arguments& arguments) {
   const char* end = digits.data() + digits.size();
   double number = 0;
   const auto parsed = std::from_chars(digits.data() + (digits.starts_with('+') ? 1 : 0), end, number);
-  if (parsed.ec != std::errc() || parsed.ptr != end || !std::isfinite(number)) return BadData("{} is not a number", Excerpt(text));
+  if (parsed.ec != std::errc() || parsed.ptr != end || !std::isfinite(number))
+    return BadData("{} is not a number", Excerpt(text));
   return Json(number);
 }
 

@@ -69,7 +69,8 @@ Result<Json> FromNow(const Arguments& arguments) {
 Result<DateTime> OnClockOf(DateTime value, std::string_view zone) {
   ARROW_ASSIGN_OR_RAISE(const DateTime utc, ToUtc(value, zone));
   if (value.utc && utc.time != value.time) {
-    return BadData("the timestamp is in UTC, not in {}; name UTC as the source zone, or leave out its Z", Excerpt(zone));
+    return BadData("the timestamp is in UTC, not in {}; name UTC as the source zone, or leave out its Z",
+                   Excerpt(zone));
   }
   return utc;
 }

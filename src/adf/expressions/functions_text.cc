@@ -27,7 +27,9 @@ Result<Json> IgnoringCase(const Arguments& arguments) {
 
 bool StartsWith(std::u16string_view text, std::u16string_view sought) { return text.starts_with(sought); }
 bool EndsWith(std::u16string_view text, std::u16string_view sought) { return text.ends_with(sought); }
-int64_t IndexOf(std::u16string_view text, std::u16string_view sought) { return static_cast<int64_t>(text.find(sought)); }
+int64_t IndexOf(std::u16string_view text, std::u16string_view sought) {
+  return static_cast<int64_t>(text.find(sought));
+}
 
 int64_t LastIndexOf(std::u16string_view text, std::u16string_view sought) {
   if (sought.empty()) return std::max<int64_t>(std::ssize(text) - 1, 0);

@@ -15,8 +15,8 @@ constexpr std::string_view kXmlType = "application/xml;charset=utf-8";
 constexpr int kMaxDepth = 200;
 
 Status Parse(std::string_view text, pugi::xml_document& document) {
-  const pugi::xml_parse_result parsed =
-      document.load_buffer(text.data(), text.size(), pugi::parse_default | pugi::parse_declaration, pugi::encoding_utf8);
+  const pugi::xml_parse_result parsed = document.load_buffer(
+      text.data(), text.size(), pugi::parse_default | pugi::parse_declaration, pugi::encoding_utf8);
   if (!parsed) return BadData("not XML: {} at byte {}", LowerName(parsed.description()), parsed.offset);
   return Status::OK();
 }
@@ -43,7 +43,8 @@ Status AppendMember(pugi::xml_node parent, const std::string& name, const Json& 
   } else if (value.is_array()) {
     for (const Json& item : value) ARROW_RETURN_NOT_OK(AppendMember(parent, name, item));
   } else {
-    pugi::xml_node element = name == "?xml" ? parent.append_child(pugi::node_declaration) : parent.append_child(name.c_str());
+    pugi::xml_node element =
+        name == "?xml" ? parent.append_child(pugi::node_declaration) : parent.append_child(name.c_str());
     if (value.is_object()) {
       for (const auto& [key, member] : value.items()) ARROW_RETURN_NOT_OK(AppendMember(element, key, member));
     } else if (!value.is_null()) {
@@ -57,7 +58,8 @@ Result<Json> NodeToJson(const pugi::xml_node& node, int depth) {
   if (depth > kMaxDepth) return BadData("XML is nested more than {} deep", kMaxDepth);
   if (node.type() == pugi::node_pcdata || node.type() == pugi::node_cdata) return Json(node.value());
   Json members;
-  for (const pugi::xml_attribute& attribute : node.attributes()) members[std::string("@") + attribute.name()] = attribute.value();
+  for (const pugi::xml_attribute& attribute : node.attributes())
+    members[std::string("@") + attribute.name()] = attribute.value();
   for (const pugi::xml_node& child : node.children()) {
     const std::string name = child.type() == pugi::node_pcdata        ? "#text"
                              : child.type() == pugi::node_cdata       ? "#cdata-section"
@@ -90,7 +92,8 @@ Result<Json> XmlFromJson(const Json& object) {
   pugi::xml_document document;
   for (const auto& [name, value] : object.items()) ARROW_RETURN_NOT_OK(AppendMember(document, name, value));
   const pugi::xml_node root = document.document_element();
-  if (!root || root.next_sibling()) return BadData("the object must have one property, not an array, to be the root element");
+  if (!root || root.next_sibling())
+    return BadData("the object must have one property, not an array, to be the root element");
   return XmlValue(document);
 }
 
@@ -110,14 +113,16 @@ Result<Json> XPath(std::string_view text, std::string_view path) {
     if (query.return_type() == pugi::xpath_type_number) {
       const double number = query.evaluate_number(document);
       if (!std::isfinite(number)) return BadData("the result is not a number");
-      return number == std::trunc(number) && std::abs(number) < 1e15 ? Json(static_cast<int64_t>(number)) : Json(number);
+      return number == std::trunc(number) && std::abs(number) < 1e15 ? Json(static_cast<int64_t>(number))
+                                                                     : Json(number);
     }
     pugi::xpath_node_set nodes = query.evaluate_node_set(document);
     nodes.sort();
     Json values = Json::array();
     for (const pugi::xpath_node& found : nodes) {
       const bool markup = found.node().type() == pugi::node_element || found.node().type() == pugi::node_document;
-      values.push_back(markup ? XmlValue(found.node()) : Json(found.attribute() ? found.attribute().value() : found.node().value()));
+      values.push_back(markup ? XmlValue(found.node())
+                              : Json(found.attribute() ? found.attribute().value() : found.node().value()));
     }
     return values;
   } catch (const pugi::xpath_exception& error) {

@@ -1,4 +1,5 @@
-// XML in expressions. In JSON an attribute is "@name", text beside elements is "#text", and repeated elements are an array.
+// XML in expressions. In JSON an attribute is "@name", text beside elements is "#text", and repeated elements are an
+// array.
 #pragma once
 
 #include <string_view>

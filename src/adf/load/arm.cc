@@ -19,7 +19,8 @@ std::string Letters(const fs::path& file) {
   return letters;
 }
 
-// Its name is the template's with "parameters" somewhere in it: ARMTemplateParametersForFactory.json, x.parameters.json.
+// Its name is the template's with "parameters" somewhere in it: ARMTemplateParametersForFactory.json,
+// x.parameters.json.
 Result<Json> GivenParameters(const fs::path& file) {
   constexpr std::string_view kWord = "parameters";
   std::error_code error;
@@ -63,7 +64,9 @@ class TemplateReader {
   // One without a value is left out, so that the bindings must give it.
   void ReadGlobals(const Json& written) {
     std::string path;
-    const auto leave_out = [](const std::string&, const Json&, const Status&) { return Json(Json::value_t::discarded); };
+    const auto leave_out = [](const std::string&, const Json&, const Status&) {
+      return Json(Json::value_t::discarded);
+    };
     AddGlobalParameters(scope_.Resolve(written, path, leave_out), factory_);
   }
 
@@ -78,9 +81,9 @@ class TemplateReader {
     } else {
       resource.broken = At(fmt::format("{}: {}: its name", file_, path), qualified.status());
     }
-    resource.properties = scope_.Resolve(Member(written, "properties"), path, [&](const auto& at, const Json& value, const Status& why) {
-      return StandIn(resource, at, value, why);
-    });
+    resource.properties = scope_.Resolve(
+        Member(written, "properties"), path,
+        [&](const auto& at, const Json& value, const Status& why) { return StandIn(resource, at, value, why); });
     factory_.resources.push_back(std::move(resource));
   }
 

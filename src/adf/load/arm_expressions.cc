@@ -45,7 +45,9 @@ Result<Json> Constant(const Arguments& /*arguments*/) {
 
 Result<Json> Null(const Arguments& /*arguments*/) { return Json(); }
 
-Result<Json> OnlyInAzure(const Arguments& /*arguments*/) { return BadUsage("only a deployment in Azure can evaluate it"); }
+Result<Json> OnlyInAzure(const Arguments& /*arguments*/) {
+  return BadUsage("only a deployment in Azure can evaluate it");
+}
 
 const Function* FindArmFunction(std::string_view name) {
   static constexpr Function kOwn[] = {
@@ -59,12 +61,53 @@ const Function* FindArmFunction(std::string_view name) {
   static constexpr Function kInAzure = {"an ARM function", 0, Function::kAny, OnlyInAzure};
 
   // These mean the same in both languages.
-  static constexpr std::string_view kShared[] = {
-      "add", "and", "array", "base64", "base64ToString", "bool", "coalesce", "contains", "createArray", "div", "empty",
-      "endsWith", "equals", "first", "greater", "greaterOrEquals", "if", "indexOf", "int", "join", "json", "last",
-      "lastIndexOf", "length", "less", "lessOrEquals", "max", "min", "mod", "mul", "not", "or", "range", "replace",
-      "skip", "split", "startsWith", "string", "sub", "substring", "take", "toLower", "toUpper", "trim", "uriComponent",
-      "uriComponentToString", "variables"};
+  static constexpr std::string_view kShared[] = {"add",
+                                                 "and",
+                                                 "array",
+                                                 "base64",
+                                                 "base64ToString",
+                                                 "bool",
+                                                 "coalesce",
+                                                 "contains",
+                                                 "createArray",
+                                                 "div",
+                                                 "empty",
+                                                 "endsWith",
+                                                 "equals",
+                                                 "first",
+                                                 "greater",
+                                                 "greaterOrEquals",
+                                                 "if",
+                                                 "indexOf",
+                                                 "int",
+                                                 "join",
+                                                 "json",
+                                                 "last",
+                                                 "lastIndexOf",
+                                                 "length",
+                                                 "less",
+                                                 "lessOrEquals",
+                                                 "max",
+                                                 "min",
+                                                 "mod",
+                                                 "mul",
+                                                 "not",
+                                                 "or",
+                                                 "range",
+                                                 "replace",
+                                                 "skip",
+                                                 "split",
+                                                 "startsWith",
+                                                 "string",
+                                                 "sub",
+                                                 "substring",
+                                                 "take",
+                                                 "toLower",
+                                                 "toUpper",
+                                                 "trim",
+                                                 "uriComponent",
+                                                 "uriComponentToString",
+                                                 "variables"};
   for (const Function& function : kOwn) {
     if (SameName(function.name, name)) return &function;
   }
@@ -128,7 +171,8 @@ Result<std::shared_ptr<const Json>> ArmScope::Access(std::string_view accessor, 
   const auto [entry, added] = known_.try_emplace(fmt::format("{} {} {}", naming_, accessor, LowerName(argument)),
                                                  BadUsage("the template defines {} by itself", Excerpt(argument)));
   if (added) {
-    entry->second = Definition(accessor, argument).Map([](Json value) { return std::make_shared<const Json>(std::move(value)); });
+    entry->second =
+        Definition(accessor, argument).Map([](Json value) { return std::make_shared<const Json>(std::move(value)); });
   }
   return entry->second;
 }
@@ -137,7 +181,9 @@ Result<Json> ArmScope::Definition(std::string_view accessor, std::string_view na
   const Json* declared = FindMember(Member(template_, accessor), name);
   if (accessor == "variables") {
     if (declared == nullptr) return BadUsage("the template has no variable {}", Excerpt(name));
-    return Resolve(*declared);
+    Result<Json> value = Resolve(*declared);
+    if (value.ok() || !naming_) return value;
+    return Json(name);
   }
   // An export leaves "" for each secret, in its parameters file.
   const bool secret = declared != nullptr && SameName(AsText(Member(*declared, "type")), "secureString");

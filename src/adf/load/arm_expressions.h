@@ -25,7 +25,7 @@ class ArmScope : public Scope {
   Json Resolve(const Json& value, std::string& path, const Fallback& fallback) const;
   Result<Json> Resolve(const Json& value) const;
 
-  // For names, which matter only in that they agree: a parameter without a value stands for its own name.
+  // For names, which matter only in that they agree: a parameter or variable without a value stands for its own name.
   Result<std::string> ResolveName(const Json& value) const;
 
   Result<std::shared_ptr<const Json>> Access(std::string_view accessor, std::string_view argument) const override;

@@ -12,8 +12,8 @@ namespace towline::adf {
 // From a folder's name or the end of a resource type: "pipeline", "Pipelines", "datapipelines".
 std::optional<ResourceKind> KindNamed(std::string_view name);
 
-// Adds what the file defines, as written. A file that defines nothing of a factory adds nothing. `kind` is what its folder
-// says. Fails where the file is not JSON.
+// Adds what the file defines, as written. A file that defines nothing of a factory adds nothing. `kind` is what its
+// folder says. Fails where the file is not JSON.
 Status ReadDocument(const std::filesystem::path& file, std::optional<ResourceKind> kind, Factory& factory);
 
 // `declared` is {"NAME": {"type": ..., "value": ...}}.

@@ -72,7 +72,8 @@ Result<Factory> Read(const fs::path& path) {
   if (!fs::is_directory(path, error)) {
     Factory factory;
     ARROW_RETURN_NOT_OK(ReadDocument(path, KindNamed(path.parent_path().filename().string()), factory));
-    if (factory.resources.empty()) return BadUsage("{} defines no pipeline, dataset, linked service or trigger", path.string());
+    if (factory.resources.empty())
+      return BadUsage("{} defines no pipeline, dataset, linked service or trigger", path.string());
     return factory;
   }
 

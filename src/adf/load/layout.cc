@@ -42,7 +42,8 @@ void AddFactoryFolder(const fs::path& root, std::vector<FactoryFile>& files) {
 std::vector<FactoryFile> LayoutFiles(const fs::path& root) {
   std::vector<FactoryFile> files;
   for (const fs::path& folder : Subfolders(root)) {
-    if (const std::optional<ResourceKind> kind = KindNamed(folder.filename().string())) AddJsonFiles(folder, kind, files);
+    if (const std::optional<ResourceKind> kind = KindNamed(folder.filename().string()))
+      AddJsonFiles(folder, kind, files);
   }
   if (!files.empty()) AddFactoryFolder(root, files);
   return files;

@@ -47,7 +47,8 @@ void RewriteActivity(Json& activity) {
   if (properties == nullptr) return;
   Rename(properties, "cloudDataMovementUnits", "dataIntegrationUnits");
   Rename(FindMember(*properties, "sink"), "sqlWriterCleanupScript", "preCopyScript");
-  for (Json* side : {properties, FindMember(*properties, "source"), FindMember(*properties, "sink")}) MakeSettingsPlural(side);
+  for (Json* side : {properties, FindMember(*properties, "source"), FindMember(*properties, "sink")})
+    MakeSettingsPlural(side);
   if (Json* staging = FindMember(*properties, "stagingSettings")) {
     MakeReference(FindMember(*staging, "linkedServiceName"), "LinkedServiceReference");
   }
@@ -59,10 +60,12 @@ void RewriteOlderForms(Resource& resource) {
   Json& properties = resource.properties;
   if (resource.kind == ResourceKind::kPipeline) {
     // The pipeline is ours to change, and the walk looks for inner lists only after a visit.
-    ForEachActivity(Member(properties, "activities"), [](const Json& activity) { RewriteActivity(const_cast<Json&>(activity)); });
+    ForEachActivity(Member(properties, "activities"),
+                    [](const Json& activity) { RewriteActivity(const_cast<Json&>(activity)); });
   } else if (resource.kind == ResourceKind::kDataset) {
     MakeReference(FindMember(properties, "linkedServiceName"), "LinkedServiceReference");
-  } else if (Json* type = FindMember(properties, "type"); type != nullptr && resource.kind == ResourceKind::kLinkedService) {
+  } else if (Json* type = FindMember(properties, "type");
+             type != nullptr && resource.kind == ResourceKind::kLinkedService) {
     constexpr std::string_view kPrefix = "OnPremises";
     if (AsText(*type).starts_with(kPrefix)) *type = AsText(*type).substr(kPrefix.size());
   }

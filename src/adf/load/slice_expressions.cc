@@ -81,13 +81,15 @@ Result<std::string> Translated(std::string_view text) {
     if (text[at] == '\\' && at + 1 < text.size()) ++at;
     pattern += text[at];
   }
-  if (!text.starts_with('\'') || at >= text.size() || !text.ends_with(')')) return BadUsage("Text.Format is not well formed");
+  if (!text.starts_with('\'') || at >= text.size() || !text.ends_with(')'))
+    return BadUsage("Text.Format is not well formed");
   // The first is what lies between the pattern and its comma.
   const std::vector<std::string_view> arguments = ArgumentsOf(text.substr(at + 1, text.size() - at - 2));
   return Concatenation(pattern, [&](std::string_view inside) -> Result<std::string> {
     const size_t colon = std::min(inside.find(':'), inside.size());
     const int64_t index = AsInteger(inside.substr(0, colon), -1).ValueOr(-1);
-    if (index < 0 || index >= std::ssize(arguments) - 1) return BadUsage("Text.Format has no argument for {}", Excerpt(inside));
+    if (index < 0 || index >= std::ssize(arguments) - 1)
+      return BadUsage("Text.Format has no argument for {}", Excerpt(inside));
     ARROW_ASSIGN_OR_RAISE(const std::string time, TimeOf(arguments[index + 1], kOwner));
     return Formatted(time, colon < inside.size() ? inside.substr(colon + 1) : "G");
   });

@@ -57,7 +57,8 @@ struct Grid {
   Result<std::string> Round(const Json& written, bool up) const {
     ARROW_ASSIGN_OR_RAISE(const DateTime given, ParseDateTime(AsText(written)));
     const auto time = given.time - offset;
-    const chrono::seconds length = SameName(unit, "Month") ? chrono::months(1) : chrono::seconds(SameName(unit, "Hour") ? 3600 : 60);
+    const chrono::seconds length =
+        SameName(unit, "Month") ? chrono::months(1) : chrono::seconds(SameName(unit, "Hour") ? 3600 : 60);
     // Months differ in length, so the search starts before the estimate.
     for (int64_t step = (time - anchor.time) / (length * interval) - 2;; ++step) {
       ARROW_ASSIGN_OR_RAISE(const DateTime bound, AddToTime(anchor, step * interval, unit));
@@ -67,7 +68,8 @@ struct Grid {
   }
 
   bool operator==(const Grid& other) const {
-    return SameName(unit, other.unit) && interval == other.interval && anchor.time + offset == other.anchor.time + other.offset;
+    return SameName(unit, other.unit) && interval == other.interval &&
+           anchor.time + offset == other.anchor.time + other.offset;
   }
 
   std::string unit;
@@ -145,7 +147,8 @@ bool IsVersionOne(const Json& pipeline) {
   const Json& activities = Member(pipeline, "activities");
   if (!activities.is_array() || activities.empty() || !std::ranges::all_of(activities, &Json::is_object)) return false;
   return FindMember(pipeline, "start") != nullptr || FindMember(pipeline, "pipelineMode") != nullptr ||
-         std::ranges::any_of(activities, [](const Json& activity) { return FindMember(activity, "scheduler") != nullptr; });
+         std::ranges::any_of(activities,
+                             [](const Json& activity) { return FindMember(activity, "scheduler") != nullptr; });
 }
 
 // Version 1 named no linked service for a stored procedure: it ran where its output dataset is.
@@ -154,7 +157,8 @@ void LocateProcedures(Json& activities, const Factory& factory) {
     if (!SameName(AsText(Member(activity, "type")), "SqlServerStoredProcedure")) continue;
     if (const Json& outputs = Member(activity, "outputs"); outputs.is_array() && !outputs.empty()) {
       const Result<const Resource*> dataset = factory.Find(ResourceKind::kDataset, DatasetName(outputs[0]));
-      if (dataset.ok()) activity.emplace("linkedServiceName", Json(Member((*dataset)->properties, "linkedServiceName")));
+      if (dataset.ok())
+        activity.emplace("linkedServiceName", Json(Member((*dataset)->properties, "linkedServiceName")));
     }
     Json* properties = FindMember(activity, "typeProperties");
     Json* parameters = properties != nullptr ? FindMember(*properties, "storedProcedureParameters") : nullptr;
