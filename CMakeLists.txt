@@ -19,8 +19,8 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_library(rapidcheck_library rapidcheck REQUIRED)
 foreach(name archive aws-c-auth aws-c-common aws-c-http aws-c-io aws-c-sdkutils azure-core azure-identity
-    azure-storage-blobs azure-storage-common bz2 curl deflate freexl iconv isal orc pq pugixml
-    simdjson simdutf snappy sqlite3 ssh2 yaml-cpp z zstd)
+    azure-storage-blobs azure-storage-common bz2 curl deflate freexl iconv icui18n icuuc isal orc pq pugixml
+    re2 simdjson simdutf snappy sqlite3 ssh2 yaml-cpp z zstd)
   find_library(${name}_library ${name} REQUIRED)
   list(APPEND libraries ${${name}_library})
 endforeach()
@@ -32,7 +32,7 @@ target_compile_options(towline_settings INTERFACE -Wall -Wextra -Wshadow -Werror
 target_link_options(towline_settings INTERFACE -Wl,--as-needed)
 target_link_libraries(towline_settings INTERFACE
   Arrow::arrow_shared Parquet::parquet_shared FastFloat::fast_float fmt::fmt hwy::hwy nlohmann_json::nlohmann_json
-  OpenSSL::SSL ${libraries} ${CMAKE_DL_LIBS})
+  OpenSSL::SSL OpenSSL::Crypto ${libraries} ${CMAKE_DL_LIBS})
 
 # Unit tests sit beside the code, as *_test.cc.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)

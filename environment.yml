@@ -23,6 +23,7 @@ dependencies:
   - fast_float>=8
   - fmt>=12
   - freexl
+  - icu
   - isa-l
   - libarchive
   - libcurl
@@ -35,6 +36,7 @@ dependencies:
   - libiconv
   - nlohmann_json
   - openssl
+  - re2
   - simdutf
   - snappy
   - xxhash

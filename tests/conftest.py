@@ -104,3 +104,20 @@ def hdfs(hdfs_server, towline):
     from support.hdfs import HdfsFolder
 
     return HdfsFolder(hdfs_server, towline)
+
+
+@pytest.fixture
+def factory(towline):
+    from support.adf import Factory
+
+    return Factory(towline)
+
+
+@pytest.fixture
+def web(factory):
+    """A web service that stands in for https://api.example/ in the factory's bindings."""
+    from support.web_service import WebService
+
+    with WebService() as service:
+        factory.bindings["urls"]["https://api.example/"] = service.url
+        yield service

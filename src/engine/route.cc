@@ -46,9 +46,18 @@ Status CheckSource(const SourceSpec& source, const Connector& connector) {
 
 Status CheckTargetOptions(const CopySpec& spec, const Route& route) {
   const TargetSpec& target = spec.target;
+  if (!target.keys.empty() && target.mode != Mode::kUpsert) return BadUsage("--key goes with --mode upsert");
   if (route.to->database) {
-    if (target.file == FileOptions() && !target.max_file_rows && !target.max_file_bytes) return Status::OK();
+    const bool names_files = !target.file_prefix.empty() || !target.file_extension.empty();
+    if (target.file == FileOptions() && !target.max_file_rows && !target.max_file_bytes && !names_files &&
+        target.mode != Mode::kOverwrite) {
+      return Status::OK();
+    }
     return BadUsage("{} is not a file, so file options do not apply to it", target.location.display());
+  }
+  if (target.mode == Mode::kUpsert) return BadUsage("--mode upsert is for a database target");
+  if (!target.pre_script.empty() || target.must_exist) {
+    return BadUsage("{} is not a database, so it has no tables and runs no script", target.location.display());
   }
   if (!target.table.empty()) return BadUsage("--to-table is for a database target");
   if (target.mode != Mode::kReplace || route.whole_files()) return Status::OK();
@@ -114,6 +123,9 @@ Result<int> MostWorkers(const CopySpec& spec, const Route& route) {
 }  // namespace
 
 Result<Route> FindRoute(const CopySpec& spec) {
+  if (!spec.mapping.empty() && !(spec.source.select.empty() && spec.renames.empty())) {
+    return BadUsage("a mapping does not go with --select or --map");
+  }
   Route route;
   ARROW_ASSIGN_OR_RAISE(route.from, ConnectorFor(spec.source.location));
   ARROW_RETURN_NOT_OK(CheckSource(spec.source, *route.from));
