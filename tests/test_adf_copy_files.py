@@ -145,6 +145,18 @@ def test_text_settings(factory):
     assert [json.loads(line) for line in lines] == [{"id": "1", "name": "Zoë"}, {"id": "2", "name": None}]
 
 
+@pytest.mark.parametrize("name", ["a.zip", "download"])
+def test_zipped_text(factory, name):
+    factory.lake.write(f"in/{name}", b"")
+    with zipfile.ZipFile(factory.lake.path / "in" / name, "w") as archive:
+        archive.writestr("1.csv", "n\n1\n")
+        archive.writestr("2.csv", "n\n2\n")
+    origin = factory.files("DelimitedText", f"in/{name}", compressionCodec="ZipDeflate", **CSV)
+    factory.copy(origin, factory.files("DelimitedText", "out/all.zip", compressionCodec="ZipDeflate"))
+    with zipfile.ZipFile(factory.lake.path / "out/all.zip") as archive:
+        assert [records(archive.read(member)) for member in archive.namelist()] == [[["1"], ["2"]]]
+
+
 @pytest.mark.parametrize("kind", ["Parquet", "Avro", "Orc", "Json"])
 def test_each_format_comes_back(factory, kind):
     factory.lake.write("in/a.csv", b'"id","name"\r\n"1","x"\r\n"2",\r\n')
@@ -287,6 +299,22 @@ def test_refusals(factory, origin, target, message):
     factory.lake.fill({"in/a.csv": b"1\n", "in/a.txt": b"2\n"})
     assert message in factory.copy(factory.files(*origin), factory.files(*target), status=1)
     assert factory.lake.files("out/") == {}
+
+
+def test_a_failed_flattening_leaves_nothing_for_a_retry_to_double(factory):
+    factory.lake.fill({"in/a.csv": b"a\n1\n", "in/b.csv": b"a\n1\n2,3\n", "out/data_earlier": b"kept"})
+    ends = factory.files("DelimitedText", "in/", **CSV), factory.files("Parquet", "out/")
+    assert "b.csv" in factory.copy(*ends, sink=store(copyBehavior="FlattenHierarchy"), parallelCopies=1, status=1)
+    assert factory.lake.files("out/") == {"data_earlier": b"kept"}
+
+
+@pytest.mark.parametrize("target", ["in/a", "in/", "link/a", "link/"])
+def test_a_move_onto_itself_loses_nothing(factory, target):
+    factory.lake.write("in/a", b"1")
+    (factory.lake.path / "link").symlink_to("in")
+    source = store(deleteFilesAfterCompletion=True)
+    factory.copy(factory.files("Binary", "in/a"), factory.files("Binary", target), source, status=1)
+    assert factory.lake.read("in/a") == b"1"
 
 
 def test_a_path_stays_in_its_store(factory):

@@ -23,10 +23,12 @@ def lake(towline):
 
 @pytest.fixture
 def run(towline):
-    def run(factory, pipeline, services, **parameters):
+    def run(factory, pipeline, services, activities=None, **parameters):
         """`services` lead to the lake where they are a list."""
         services = dict.fromkeys(services, "./lake") if isinstance(services, list) else services
-        (towline.folder / "bindings.json").write_text(json.dumps({"linkedServices": services}))
+        (towline.folder / "bindings.json").write_text(
+            json.dumps({"linkedServices": services, "activities": activities or {}})
+        )
         (towline.folder / "parameters.json").write_text(json.dumps(parameters))
         options = "--bind", "bindings.json", "--params", "parameters.json", "--now", f"{TODAY}T12:00:00Z"
         towline.run("run", shared("adf-corpus") / factory, pipeline, *options)
@@ -86,6 +88,20 @@ def test_covid_loads(run, lake, postgres, table, folder):
         COVID, f"pl_sqlize_{table}_data", {"ls_adls_covidreportingdl_kaiser": "./lake", "ls_sql_covid_db": postgres.url}
     )
     assert postgres.rows(f"SELECT * FROM covid_reporting.{table} ORDER BY n") == [("NO", 1), ("NO", 2)]
+
+
+def test_covid_load_by_position(run, lake, postgres):
+    mappings = mappings_of(COVID, "pl_sqlize_testing")
+    names = [mapping["sink"]["name"] for mapping in mappings]
+    columns = ", ".join(f"{name} int" for name in reversed(names))
+    postgres.execute(f"CREATE SCHEMA covid_reporting; CREATE TABLE covid_reporting.testing ({columns})")
+    lake.write("processed/ecdc/testing/part-0.csv", ",".join(map(str, range(1, 21))).encode())
+    services = {"ls_adls_covidreportingdl_kaiser": "./lake", "ls_sql_covid_db": postgres.url}
+    script = {"sql": "TRUNCATE covid_reporting.testing"}
+    run(COVID, "pl_sqlize_testing", services, {"pl_sqlize_testing/Copy Testing": script})
+    assert postgres.rows(f"SELECT {', '.join(names)} FROM covid_reporting.testing") == [
+        tuple(mapping["source"]["ordinal"] for mapping in mappings)
+    ]
 
 
 def test_lichess_download(run, lake):

@@ -26,7 +26,9 @@ Fields FieldsOf(std::string_view text) {
     if (text.starts_with('"') || text.starts_with('\'')) {
       size_t i = 1;
       for (; i < text.size(); value += text[i++]) {
-        if (text[i] == text[0] && (++i == text.size() || text[i] != text[0])) break;
+        if (text[i] != text[0]) continue;
+        ++i;
+        if (i == text.size() || text[i] != text[0]) break;
       }
       text.remove_prefix(i);
     } else {
@@ -228,7 +230,7 @@ Result<Location> WebAddress(Definition& definition) {
 Result<Location> HttpServer(Definition& definition) {
   definition.settings().Refuse({"authHeaders"});
   const bool basic = definition.settings().Choice("authenticationType", {"Anonymous", "Basic"}) == "Basic";
-  ARROW_ASSIGN_OR_RAISE(const Location address, WebAddress(definition));
+  ARROW_ASSIGN_OR_RAISE(Location address, WebAddress(definition));
   if (!basic) return address;
   const std::string url = fmt::format("{}://{}:{}@{}", address.scheme(), http::Escape(definition.Need({"userName"})),
                                       http::Escape(definition.Secret({"password"})), address.path());

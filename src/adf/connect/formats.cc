@@ -18,9 +18,13 @@ std::optional<char> CharacterOf(const Settings& settings, std::string_view name,
 }
 
 std::string EncodingOf(const Settings& settings) {
-  const std::string name = settings.Stated("encodingName").value_or("");
+  std::string name = settings.Stated("encodingName").value_or("");
   if (IsAmong(name, {"UTF-8", "UTF-8 without BOM"})) return "";
   return name;
+}
+
+bool CompressesItsPages(DataKind kind) {
+  return kind == DataKind::kParquet || kind == DataKind::kOrc || kind == DataKind::kAvro;
 }
 
 // As FileOptions takes it, or "tar" or "tar.gz".
@@ -31,7 +35,7 @@ std::string CodecOf(const Settings& settings, DataKind kind) {
   for (const std::string_view own : {"avroCompressionCodec", "orcCompressionCodec"}) {
     if (settings.Has(own)) key = own;
   }
-  if (kind == DataKind::kParquet || kind == DataKind::kOrc || kind == DataKind::kAvro) {
+  if (CompressesItsPages(kind)) {
     if (nested) settings.Fail(Unsupported("this format compresses its own pages, and takes no `compression`"));
     const std::string_view codec = holder.Choice(key, {"none", "snappy", "gzip", "zlib", "deflate", "zstd", "lz4"});
     if (codec.empty()) return kind == DataKind::kAvro ? "none" : "snappy";
@@ -53,7 +57,10 @@ void DescribeText(const Settings& settings, FileOptions& options) {
   options.escape = CharacterOf(settings, "escapeChar", '\\');
   if (options.escape == options.quote) options.escape.reset();
   options.encoding = EncodingOf(settings);
-  const std::string_view line_end = settings.Choice("rowDelimiter", {"\r\n", "\n", "\r", "\\r\\n", "\\n"});
+  const std::string line_end = settings.Stated("rowDelimiter").value_or("");
+  if (!IsAmong(line_end, {"", "\r\n", "\n", "\r", "\\r\\n", "\\n"})) {
+    settings.Fail(Unsupported("rowDelimiter is {}; towline takes only line breaks", Excerpt(line_end)));
+  }
   options.crlf = line_end != "\n" && line_end != "\\n";
 }
 
@@ -116,12 +123,9 @@ Result<FileOptions> ReadOptionsOf(const Dataset& dataset, const Json& format_set
   const Settings format(format_settings);
   FileOptions options = OptionsOf(settings, dataset.kind);
   options.crlf = false;
-  if (dataset.kind == DataKind::kParquet || dataset.kind == DataKind::kOrc || dataset.kind == DataKind::kAvro) {
+  const bool name_tells = options.compression == "none" || options.compression.starts_with("tar");
+  if (CompressesItsPages(dataset.kind) || (name_tells && dataset.kind != DataKind::kBinary))
     options.compression.clear();
-  } else if (dataset.kind != DataKind::kBinary &&
-             (options.compression == "none" || options.compression.starts_with("tar"))) {
-    options.compression.clear();  // The name tells.
-  }
   if (dataset.kind == DataKind::kDelimited) {
     options.all_text = true;
     options.skip_rows = format.Count("skipLineCount").value_or(settings.Count("skipLineCount").value_or(0));

@@ -4,7 +4,7 @@
 
 namespace towline::adf {
 
-const Json& NameIn(const Json& reference) {
+Json NameIn(const Json& reference) {
   if (!reference.is_object()) return reference;
   const Json& name = Member(reference, "referenceName");
   return name.is_null() ? Member(reference, "name") : name;

@@ -12,7 +12,7 @@
 namespace towline::adf {
 
 // Of a reference in any of its forms: a name, {"referenceName": ...} or {"name": ...}.
-const Json& NameIn(const Json& reference);
+Json NameIn(const Json& reference);
 Result<std::string> EvaluatedNameIn(const Json& reference, const Scope& scope);
 
 // The reference's scope, with dataset() or linkedService() added.

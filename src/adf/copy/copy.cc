@@ -19,6 +19,8 @@
 #include "engine/copy.h"
 #include "engine/route.h"
 #include "engine/stopwatch.h"
+#include "stores/registry.h"
+#include "stores/walk.h"
 
 namespace towline::adf {
 namespace {
@@ -75,6 +77,10 @@ class CopyRun {
       work();
     }
     for (const std::string& note : notes_) call_.note(note);
+    if (!error_.ok() && design_.flatten && !design_.spec.tree.move) {
+      const Status removed = RemoveGenerated();
+      if (!removed.ok()) call_.note("the failed copy's files could not be removed: " + removed.message());
+    }
     return error_;
   }
 
@@ -140,6 +146,21 @@ class CopyRun {
       wanted = std::max(route.workers, static_cast<int>(std::min<size_t>(copies, kMostFilesAtOnce)));
     }
     return std::min(wanted, design_.most_workers.value_or(wanted));
+  }
+
+  // A retry would write them again under other names.
+  Status RemoveGenerated() {
+    if (!design_.each_file || !ends_.to.file.empty() || total_.files_written == 0) return Status::OK();
+    RunContext context;
+    ARROW_ASSIGN_OR_RAISE(const Place place, OpenPlace(design_.spec.target.location, context));
+    ARROW_ASSIGN_OR_RAISE(const std::vector<Found> found,
+                          FindAll(place, {.filter = {.prefix = GeneratedPrefix(call_.run_id)}}, context));
+    std::vector<std::string> keys;
+    keys.reserve(found.size());
+    for (const Found& file : found) keys.push_back(file.entry.key);
+    ARROW_RETURN_NOT_OK(place.store->Delete(keys));
+    total_.rows_written = total_.files_written = total_.bytes_written = 0;
+    return Status::OK();
   }
 
   // No file matched, but the script is owed its one run.

@@ -111,10 +111,8 @@ Status DesignUnpacking(const CopyEnds& ends, const Settings& source, CopySpec& s
   if (!zip && !codec.starts_with("tar")) return Status::OK();
   const bool named_so = !NamesOneFile(spec.source) || ends.from.file.contains(kUnknownText) ||
                         ArchiveKindOf(spec.source.location.display()) != ArchiveKind::kNone;
-  // An archive of one file can be read as a codec is.
-  if (zip && (!named_so || !ends.to.file.empty())) return Status::OK();
   if (!named_so || !ends.to.file.empty()) {
-    return Unsupported("a tar archive needs a name that ends in .tar, .tar.gz or .tgz, and a folder to go to");
+    return Unsupported("an archive needs a name that ends in .zip, .tar, .tar.gz or .tgz, and a folder to go to");
   }
   const Settings kept = source.Child("formatSettings").Child("compressionProperties");
   const bool into_folder = kept.Bool(zip ? "preserveZipFileNameAsFolder" : "preserveCompressionFileNameAsFolder", true);
@@ -185,7 +183,8 @@ Status DesignEnds(const CopyEnds& ends, const Settings& settings, const std::str
 
 }  // namespace
 
-std::string GeneratedName(const std::string& run_id) { return fmt::format("data_{}_{}", run_id, NewGuid()); }
+std::string GeneratedPrefix(const std::string& run_id) { return fmt::format("data_{}_", run_id); }
+std::string GeneratedName(const std::string& run_id) { return GeneratedPrefix(run_id) + NewGuid(); }
 
 void SettleKinds(CopyEnds& ends) {
   for (auto [own, other] : {std::pair(&ends.from, &ends.to), std::pair(&ends.to, &ends.from)}) {

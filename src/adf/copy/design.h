@@ -55,7 +55,8 @@ Result<CopyDesign> DesignCopy(const CopyEnds& ends, SourceSpec source, const Jso
 // The part of that which the translator and the datasets' structures give. Errors go to `settings`.
 void DesignColumns(const CopyEnds& ends, const Settings& settings, CopyDesign& design);
 
-// "data_RUN_GUID".
+// "data_RUN_", and that with a new GUID.
+std::string GeneratedPrefix(const std::string& run_id);
 std::string GeneratedName(const std::string& run_id);
 
 }  // namespace towline::adf

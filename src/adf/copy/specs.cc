@@ -113,9 +113,10 @@ Status CopySpecs::List() {
   ARROW_ASSIGN_OR_RAISE(const Place place, OpenPlace(source.location, context));
   ARROW_ASSIGN_OR_RAISE(const std::vector<Found> found, FindAll(place, {.filter = source.filter}, context));
   one_file_ = found.size() == 1 && found[0].entry.key == place.key;
+  const bool owes_file = one_file_ && ends_->to.kind != DataKind::kTable;
   for (const Found& file : found) {
     // An empty file, such as Spark's _SUCCESS, has no rows and is of no format.
-    if (design_->binary || one_file_ || file.entry.bytes != 0) names_.emplace_back(file.relative_key());
+    if (design_->binary || owes_file || file.entry.bytes != 0) names_.emplace_back(file.relative_key());
   }
   matches_nothing_ = names_.empty();
   const bool names_files = std::ranges::contains(design_->additional, Kind::kFilePath, &AdditionalColumn::kind);

@@ -231,6 +231,10 @@ class Translator {
     FileOptions* file = ends_.to.kind == DataKind::kDelimited ? &spec_.target.file : nullptr;
     if (ends_.from.kind == DataKind::kDelimited) file = &spec_.source.file;
     if (file == nullptr) return errors_.Fail(Unsupported("date formats are supported only for DelimitedText"));
+    const bool other_digits = pattern.contains("fff") && std::ranges::count(pattern, 'f') != 6;
+    if (file == &spec_.target.file && (other_digits || pattern.contains("zzz"))) {
+      errors_.Fail(Unsupported("dates can be written with ffffff, but with no other fraction and no offset"));
+    }
     if (!file->date_format.empty() && format.ValueOr("") != file->date_format) {
       errors_.Fail(Unsupported("a Copy can have only one date format"));
     }

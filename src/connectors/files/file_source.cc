@@ -72,6 +72,8 @@ Result<const Format*> FormatOfFiles(const std::vector<InputFile>& files) {
   return format;
 }
 
+bool IsZipped(const SourceSpec& spec) { return spec.file.compression.starts_with("zip"); }
+
 struct Listing {
   std::vector<InputFile> files;
   std::vector<files::FileColumn> columns;
@@ -92,6 +94,7 @@ Result<Listing> ListInputs(const SourceSpec& spec, const SourceHints& hints, Run
     ArchiveSpool archives;
     for (const Found& file : found) {
       ARROW_ASSIGN_OR_RAISE(InputFile input, files::InputOf(place, file.entry, !files::IsLocal(spec.location)));
+      if (IsZipped(spec) && ArchiveKindOf(input.path) != ArchiveKind::kZip) input.path += ".zip";
       if (ArchiveKindOf(input.path) == ArchiveKind::kNone) {
         listing.files.push_back(std::move(input));
       } else {
@@ -148,6 +151,7 @@ Result<std::unique_ptr<Source>> OpenFileSource(const SourceSpec& spec, const Sou
                       .hints = hints,
                       .split_by_file = !listing.columns.empty()};
   request.options.format = format->name;
+  if (IsZipped(spec) && !files::IsPipe(spec.location)) request.options.compression.clear();
   std::erase_if(request.select, [&](const std::string& name) {
     return std::ranges::any_of(
         listing.columns, [&](const auto& column) { return FindColumn({column.field->name()}, name).has_value(); });
