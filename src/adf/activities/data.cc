@@ -69,7 +69,7 @@ Result<std::string> WriteActivityLog(const Json& settings, std::string_view name
   std::string folder = AsText(written);
   folder.erase(0, folder.find_first_not_of('/'));
   folder.erase(folder.find_last_not_of('/') + 1);
-  const std::string path = fmt::format("{}/{}/{}", folder.empty() ? "adflogs" : folder, call.run_id, name);
+  std::string path = fmt::format("{}/{}/{}", folder.empty() ? "adflogs" : folder, call.run_id, name);
   ARROW_ASSIGN_OR_RAISE(const Location location, store.LocationOf(path));
   RunContext context(call.stop);
   ARROW_ASSIGN_OR_RAISE(const Place place, OpenPlace(location, context));

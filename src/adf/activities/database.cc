@@ -54,7 +54,7 @@ Status WithSession(const Service& service, const Json& timeout, const ActivityCa
   if (limit.count() > 0) deadline.emplace(limit, call.stop);
   RunContext context(deadline ? deadline->token() : call.stop);
   ARROW_ASSIGN_OR_RAISE(const auto session, connector->open_session(service.location, context));
-  const Status done = work(*session);
+  Status done = work(*session);
   if (FaultOf(done) == Fault::kStopped && !call.stop.stop_requested()) {
     return Failure("the SQL did not end within its timeout of {}", AsText(timeout));
   }

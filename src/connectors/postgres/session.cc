@@ -99,6 +99,7 @@ class Session final : public SqlSession {
     for (const BoundStatement& statement : statements) {
       std::vector<SqlValue> values;
       std::vector<Oid> types;
+      types.reserve(statement.parameters.size());
       for (const size_t parameter : statement.parameters)
         types.push_back(TypeOf(values.emplace_back(parameters[parameter].value)));
       ARROW_RETURN_NOT_OK(RunBound(statement.text, values, types));
