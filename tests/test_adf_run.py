@@ -330,3 +330,9 @@ def test_an_interrupt_cancels_and_can_be_continued(factory, towline, web):
     assert (process.returncode, report["status"], web.paths()) == (130, "Cancelled", ["/first"])
     factory.run_pipeline("Main", "--from-failed", report["run_id"], "-p", "s=0")
     assert web.paths() == ["/first", "/last"]
+
+
+def test_an_object_parameter_takes_an_array(factory):
+    parameters = {"tasks": {"type": "object", "defaultValue": [{"id": 1}]}}
+    keep = append("Keep", "ids", "@pipeline().parameters.tasks[0].id")
+    assert factory.run(keep, parameters=parameters, variables={"ids": []})["variables"] == {"ids": [1]}

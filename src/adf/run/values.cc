@@ -19,7 +19,7 @@ constexpr ValueType kTypes[] = {
     {"Float", "Double", "a number", &Json::is_number, "0"},
     {"Bool", "Boolean", "true or false", &Json::is_boolean, "false"},
     {"Array", "Array", "a JSON array", &Json::is_array, "[]"},
-    {"Object", "Object", "a JSON object", &Json::is_object, "{}"},
+    {"Object", "Object", "a JSON object", &Json::is_structured, "{}"},  // Real factories put arrays in these too.
 };
 
 Result<const ValueType*> TypeOf(const Json& declaration) {
