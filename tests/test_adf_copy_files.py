@@ -324,3 +324,27 @@ def test_a_path_stays_in_its_store(factory):
     )
     assert "leads out of its store" in factory.copy(factory.files("Binary", "in/a"), target, status=1)
     assert not (factory.towline.folder / "beside").exists()
+
+
+def test_a_column_with_a_folders_name_is_kept(factory):
+    factory.lake.fill({"c/in/y=01/a.csv": b"a,y\n1,k\n", "c/in/y=02/a.csv": b"a,y\n2,l\n"})
+    factory.copy(factory.files("DelimitedText", "c/in/", **CSV), factory.files("DelimitedText", "c/all.csv", **CSV))
+    assert records(factory.lake.read("c/all.csv")) == [["a", "y"], ["1", "k"], ["2", "l"]]
+
+
+def test_empty_lines_do_not_count_as_skipped(factory):
+    factory.lake.write("c/in.csv", b"title\r\n\r\nsubtitle\r\nid\r\n1\r\n")
+    ends = [factory.files("DelimitedText", f"c/{name}.csv", **CSV) for name in ("in", "out")]
+    factory.copy(*ends, source={"formatSettings": {"skipLineCount": 2}})
+    assert records(factory.lake.read("c/out.csv")) == [["id"], ["1"]]
+
+
+def test_a_date_format_that_would_be_written_otherwise_is_refused(factory):
+    ends = [factory.files("Parquet", "c/in.parquet"), factory.files("DelimitedText", "c/out.csv", **CSV)]
+    own_format = mappings(({"name": "d"}, {"name": "d", "format": "yyyyMMdd"}))
+    no_time = {
+        "type": "TabularTranslator",
+        "typeConversion": True,
+        "typeConversionSettings": {"dateTimeFormat": "yyyyMMdd"},
+    }
+    assert [factory.check(*ends, translator=each)[0] for each in (own_format, no_time)] == ["unsupported"] * 2

@@ -307,3 +307,20 @@ def test_check_names_a_field_that_cannot_be_had(factory, towline):
     (pipeline,) = json.loads(towline.run("check", factory.folder, "--json").stdout)["pipelines"]
     assert pipeline["status"] == "unsupported"
     assert "lastModified" in json.dumps(pipeline["findings"])
+
+
+def test_a_filter_that_is_lost_does_not_delete_everything(factory):
+    precious = put(factory, "c/in/a.csv")
+    empty = {"wildcardFileName": {"type": "Expression", "value": "@string('')"}}
+    assert "came out empty" in error(factory, "Delete", dataset=files(factory, "in"), storeSettings=empty)
+    assert "storeSettings" in error(factory, "Delete", dataset=files(factory, "in"), wildcardFileName="*.zip")
+    assert precious.exists()
+
+
+@pytest.mark.parametrize("binding", [{"Main/Remvoe": {"output": {}}}, {"Main/Remove": {"sql": {"querry": "select 1"}}}])
+def test_a_misspelt_binding_starts_nothing(factory, binding):
+    precious = put(factory, "c/in/a.csv")
+    factory.bindings["activities"] = binding
+    stderr = factory.run(activity("Remove", "Delete", dataset=files(factory, "in")), status=2).stderr
+    assert "Remvoe" in stderr or "querry" in stderr
+    assert precious.exists()

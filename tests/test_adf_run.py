@@ -247,8 +247,10 @@ def test_stand_ins(factory):
     assert report.output("Train")["typeProperties"] == {"notebookPath": "/train", "baseParameters": {"n": 3}}
     assert report.output("Notify") == {"sent": True}
 
+    del factory.bindings["activities"]["main/notify"]
     bind_python(factory, "Train", "import sys; sys.exit('no GPU')")
     assert "ended with status 1: no GPU" in factory.run(notebook("Train"), status=1).error("Train")
+    factory.bindings["activities"].clear()
     assert "Main/Score" in factory.run(notebook("Score"), status=1).stderr
 
 

@@ -35,6 +35,10 @@ Status CheckActivity(const std::string& key, const Json& entry) {
       }
     } else if (SameName(name, "sql")) {
       if (!value.is_string() && !value.is_object()) return BadUsage("sql must be a string");
+      for (const auto& part : value.items()) {
+        if (value.is_string() || SameName(part.key(), "query") || SameName(part.key(), "preCopyScript")) continue;
+        return BadUsage("sql has query and preCopyScript, but no {}", Excerpt(part.key()));
+      }
     } else if (!SameName(name, "output")) {
       return BadUsage("{} is not known; use command, output or sql", Excerpt(name));
     }

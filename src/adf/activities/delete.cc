@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "adf/activities/data.h"
 #include "adf/activities/stores.h"
@@ -48,6 +49,8 @@ class Deletion {
 
  private:
   static constexpr std::string_view kLogName = "deleted.csv";
+  static constexpr std::array kFilters = {"wildcardFileName", "wildcardFolderPath",    "prefix",
+                                          "fileListPath",     "modifiedDatetimeStart", "modifiedDatetimeEnd"};
 
   Status List() {
     const Json& store_settings = Member(settings_, "storeSettings");
@@ -61,8 +64,15 @@ class Deletion {
     const auto filters = [](const Json& settings) {
       return HasAny(settings, {"prefix", "fileListPath", "modifiedDatetimeStart", "modifiedDatetimeEnd"});
     };
-    return wildcard_ || filters(store_settings) || filters(dataset_.properties) ? ListChosen(store_settings)
-                                                                                : ListAll();
+    const bool chooses = wildcard_ || filters(store_settings) || filters(dataset_.properties);
+    const Json& written = Member(call_.activity, {"typeProperties", "storeSettings"});
+    for (const std::string_view name : kFilters) {
+      if (HasAny(settings_, {name})) return Failure("{} belongs in storeSettings; here it would choose nothing", name);
+      if (!chooses && HoldsExpression(Member(written, name))) {
+        return Failure("{} came out empty, so every file would be deleted; give * for that", name);
+      }
+    }
+    return chooses ? ListChosen(store_settings) : ListAll();
   }
 
   Status ListChosen(const Json& store_settings) {

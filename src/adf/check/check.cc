@@ -136,7 +136,31 @@ std::vector<std::string> CheckRest(const Factory& factory, const Bindings* bindi
   return warnings;
 }
 
+namespace {
+
+bool HoldsActivity(const Json& value, std::string_view name) {
+  if (!value.is_structured()) return false;
+  if (!Member(value, "type").is_null() && SameName(AsText(Member(value, "name")), name)) return true;
+  return std::ranges::any_of(value, [&](const Json& inner) { return HoldsActivity(inner, name); });
+}
+
+// Under a misspelt key, the real activity would run in place of its stand-in.
+Status CheckBoundActivities(const Factory& factory, const Bindings& bindings) {
+  for (const auto& entry : bindings.activities.items()) {
+    const std::string_view key = entry.key();
+    const bool known = std::ranges::any_of(factory.resources, [&](const Resource& resource) {
+      return resource.kind == ResourceKind::kPipeline && SameName(resource.name, key.substr(0, key.find('/'))) &&
+             (!resource.broken.ok() || HoldsActivity(resource.properties, key.substr(key.find('/') + 1)));
+    });
+    if (!known) return BadUsage("the bindings name the activity {}, which the factory does not have", Excerpt(key));
+  }
+  return Status::OK();
+}
+
+}  // namespace
+
 Status RefuseUnrunnable(const Factory& factory, const Bindings& bindings, std::string_view pipeline) {
+  ARROW_RETURN_NOT_OK(CheckBoundActivities(factory, bindings));
   ARROW_ASSIGN_OR_RAISE(const Resource* root, factory.Find(ResourceKind::kPipeline, pipeline));
   CallGraph graph(factory, bindings.live ? nullptr : &bindings);
   std::string reasons;

@@ -194,6 +194,16 @@ Result<CopySpec> CopySpecs::ForAllFiles() const {
   std::vector<AdditionalColumn> additional;
   std::vector<std::string> in_folders;
   if (!names_.empty()) in_folders = files::PartitionOf(names_.front()).names;
+  if (!in_folders.empty() && !design_->discovers_partitions) {
+    // A column that the files hold stays, though a folder has its name.
+    SourceSpec first = spec.source;
+    first.filter = {};
+    const bool has_slash = first.location.secret_text().ends_with('/');
+    ARROW_ASSIGN_OR_RAISE(first.location, Below(first.location, (has_slash ? "" : "/") + names_.front()));
+    ARROW_ASSIGN_OR_RAISE(const auto stored, OwnColumns(std::move(first), call_->stop));
+    std::erase_if(in_folders,
+                  [&](const auto& name) { return std::ranges::contains(stored, name, &MappedColumn::from); });
+  }
   if (design_->discovers_partitions) {
     additional = FolderColumns(FoldersAboveSource());
     for (std::string& column : std::exchange(in_folders, {})) {

@@ -205,6 +205,11 @@ class Translator {
   void TakeType(const Settings& source, const Settings& sink, const std::string& name) {
     for (const Settings* side : {&source, &sink}) {
       TakeCulture(*side);
+      // The engine would write every date column in that format.
+      if (side->Stated("format") && ends_.to.kind == DataKind::kDelimited &&
+          (side == &sink || ends_.from.kind != DataKind::kDelimited)) {
+        errors_.Fail(Unsupported("one column cannot be written in a date format of its own; format it in the query"));
+      }
       TakeDateFormat(side->Stated("format").value_or(""));
     }
     // A table's own types hold, and text is text.
@@ -245,6 +250,11 @@ class Translator {
     TakeCulture(conversion);
     for (const std::string_view name : {"dateTimeFormat", "dateFormat", "dateTimeOffsetFormat"}) {
       TakeDateFormat(conversion.Stated(name).value_or(""));
+    }
+    const std::string pattern = conversion.Stated("dateTimeFormat").value_or("H");
+    if (!spec_.target.file.date_format.empty() && pattern.find_first_of("Hh") == std::string::npos) {
+      errors_.Fail(
+          Unsupported("a dateTimeFormat without the time of day cannot be written; cast to a date in the query"));
     }
     conversion.Refuse({"timeFormat", "timeSpanFormat"});
     if (conversion.Bool("treatBooleanAsNumber", false) && ends_.to.kind == DataKind::kDelimited) {
