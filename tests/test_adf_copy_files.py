@@ -348,3 +348,11 @@ def test_a_date_format_that_would_be_written_otherwise_is_refused(factory):
         "typeConversionSettings": {"dateTimeFormat": "yyyyMMdd"},
     }
     assert [factory.check(*ends, translator=each)[0] for each in (own_format, no_time)] == ["unsupported"] * 2
+
+
+def test_a_move_into_a_subfolder_overwrites_none_of_the_sources_files(factory):
+    files = {"c/in/a.csv": b"outer", "c/in/s/a.csv": b"inner"}
+    factory.lake.fill(files)
+    ends = [factory.files("Binary", path) for path in ("c/in/", "c/in/s/")]
+    assert "exists" in factory.copy(*ends, source=store(deleteFilesAfterCompletion=True), status=1)
+    assert factory.lake.files() == files

@@ -32,8 +32,9 @@ struct Job {
   bool target_exists = false;
   std::string file_name;  // Of a target that is one file, which lies in `to`.
 
-  std::string target_in_source;  // The key of the target, in the source's store, where it lies inside the source.
-  std::string source_in_target;  // The name of the source's folder, where that lies inside the target.
+  std::string target_in_source;     // The key of the target, in the source's store, where it lies inside the source.
+  std::string source_in_target;     // The name of the source's folder, where that lies inside the target.
+  bool target_is_selected = false;  // The source would have taken the target's files, had they not been left out.
   int workers = 1;
 
   bool flattens() const { return spec.tree.layout == Layout::kFlatten; }

@@ -62,7 +62,9 @@ class TreeSink final : public Sink {
     } else if (!IsOneFile() && !SharesFolder() && (Overwrites() || (dry_ && mode_ == Mode::kAppend))) {
       ARROW_RETURN_NOT_OK(index_.Load());
     }
-    carrier_.emplace(job_, to_.store, Overwrites() ? IfExists::kReplace : IfExists::kFail);
+    // A file that was itself to be moved must not be lost under another.
+    const bool spares = SharesFolder() && job_.spec.tree.move && job_.target_is_selected;
+    carrier_.emplace(job_, to_.store, Overwrites() && !spares ? IfExists::kReplace : IfExists::kFail);
     return Status::OK();
   }
 

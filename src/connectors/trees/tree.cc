@@ -107,6 +107,7 @@ Status CheckOverlap(Job& job) {
     ARROW_ASSIGN_OR_RAISE(const auto selection, Selection::Make(job.origin.glob, job.spec.source.filter, true));
     if (!job.target_exists || !selection.Enters(name)) return Status::OK();
     if (job.removes_extras()) return holds_source(fmt::format("; leave it out of the source with --exclude /{}", name));
+    job.target_is_selected = true;
     job.context.Note(fmt::format("{} lies inside the source, and was left out of it", job.target_url()));
   }
   return Status::OK();
