@@ -1,17 +1,19 @@
 #include "formats/orc/tail.h"
 
 #include <algorithm>
+#include <array>
+
+#include "formats/parquet/bits.h"
 
 namespace towline::orc_format {
 namespace {
 
-// The numbers of the fields are those of orc_proto.proto.
 std::string Varint(uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  return bytes + static_cast<char>(value);
+  std::array<uint8_t, 10> bytes{};
+  return {bytes.data(), parquet_format::PutVarint(value, bytes.data())};
 }
 
+// The numbers of the fields are those of orc_proto.proto.
 std::string Field(uint64_t number, uint64_t value) { return Varint(number << 3) + Varint(value); }
 std::string Field(uint64_t number, std::string_view bytes) {
   return Varint(number << 3 | 2) + Varint(bytes.size()).append(bytes);
