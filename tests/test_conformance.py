@@ -12,7 +12,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
-from support.connectors import ALL, DATABASES, ArrowFile, CsvFile, ParquetFile, Postgres, csv_bytes
+from support.connectors import ALL, DATABASES, ArrowFile, CsvFile, OrcFile, ParquetFile, Postgres, csv_bytes
 
 TARGETS = [kind for kind in ALL if kind.writable]
 STORES = [kind for kind in TARGETS if kind.stores]
@@ -483,3 +483,13 @@ def test_a_failure_is_reported_too(copy, source, target):
     source.fill(SAMPLE)
     report = json.loads(copy(source, target, "--type", "name=integer", "--json", status=1).stdout)
     assert (report["status"], report["rows_written"]) == ("failed", 0)
+
+
+@pytest.mark.parametrize("source", [kind for kind in ALL if kind is not OrcFile], indirect=True)
+@pytest.mark.parametrize("target", [kind for kind in TARGETS if kind is not OrcFile], indirect=True)
+def test_the_last_microsecond_of_1969_is_kept(copy, source, target):
+    """It is not in the sample, because ORC cannot hold it."""
+    table = pa.table({"id": [1], "moment": [datetime(1969, 12, 31, 23, 59, 59, 999999)]})
+    source.fill(table)
+    copy(source, target)
+    assert_holds(target, table)
